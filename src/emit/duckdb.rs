@@ -222,8 +222,7 @@ impl<'a> Emitter<'a> {
             let (node, is_shared) = (&self.plan.graph.nodes[id], *self.plan.placement(id) == Placement::Shared);
             let hint = match reads[&id] {
                 0 | 1 => "",
-                _ if is_shared && node.access.volatile => "MATERIALIZED ",
-                _ if is_shared => "",
+                _ if is_shared => "MATERIALIZED ",
                 _ => "NOT MATERIALIZED ",
             };
             sql.add(if index > 0 { ",\n" } else { "\n" });

@@ -9,7 +9,7 @@ use super::{Planner, Rules};
 use crate::ir::graph::{Node, NodeId};
 use crate::ir::plan::Placement;
 
-/// The weight of a chain at which a cut pays, if as much again follows.
+/// The weight of a chain at which a cut pays, if half as much again follows.
 const WORTH_CUTTING: usize = 64;
 /// The weight at which a statement is split, and the least of each part that is worth a table.
 const WORTH_SPLITTING: (usize, usize) = (400, 16);
@@ -50,7 +50,7 @@ pub fn apply(planner: &mut Planner<'_>) {
             || expanded >= MOST_STAGES && all_uses[id].count > 1;
         let pays = is_for_speed
             && whole >= WORTH_CUTTING
-            && above[id] >= WORTH_CUTTING
+            && above[id] >= WORTH_CUTTING / 2
             && may_move(planner, id, &all_uses[id]);
         if above[id] > 0 && (is_too_large || pays) {
             planner.store_by_choice(id, "it cuts a long chain");

@@ -14,6 +14,8 @@ pub struct Shape {
     pub aggregates: bool,
     /// It may leave rows of its sources unread.
     pub filters: bool,
+    /// Counts its own alone.
+    pub joins: usize,
     pub risk: Risk,
 }
 
@@ -52,6 +54,7 @@ impl Shape {
     }
 
     fn add(&mut self, part: &Tree) {
+        self.joins += usize::from(part.kind() == "JOIN");
         match (part.class(), part.kind()) {
             (_, "JOIN") | ("SUBQUERY", _) => (self.is_costly, self.filters) = (true, true),
             ("WINDOW", _) | (_, "DISTINCT_MODIFIER" | "PIVOT" | "RECURSIVE_CTE_NODE") => self.is_costly = true,
