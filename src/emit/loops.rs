@@ -1,5 +1,6 @@
 //! The SQL of a fused loop.
 
+use super::periods;
 use crate::ir::job::Row;
 use crate::optimize::fuse_loop::{Fragment, Fused};
 use crate::sql::quote;
@@ -7,6 +8,12 @@ use crate::sql::quote;
 /// For a range filter DuckDB would sort all the rows. Against a few hundred ranges, trying each is five times faster.
 pub const PREFER_NESTED_LOOPS: &str = "SET SESSION nested_loop_join_threshold = 500";
 pub const RESET_NESTED_LOOPS: &str = "RESET SESSION nested_loop_join_threshold";
+
+/// It may aggregate below a join on a key of many values, which doubles the time of a fused query.
+pub const EARLY_AGGREGATION: &str = "partial_aggregate_pushdown";
+
+/// DuckDB needs about 10 kB to parse each row of a `VALUES` list.
+const ROWS_AT_ONCE: usize = 500;
 
 const ITERATION: &str = "\"(iteration)\"";
 
@@ -34,24 +41,39 @@ fn literal_type(literal: &str) -> Option<(usize, usize)> {
     }
 }
 
-/// The aggregate for every row at once, with the row's number first.
-pub fn for_all_rows(fused: &Fused, literals: &[Vec<String>]) -> String {
-    let parameter = |index: usize, compared_with: Option<&str>| {
-        let column = format!("\"(row)\".\"(value {index})\"");
-        compared_with.map_or(column.clone(), |rival| format!("cast_to_type({column}, {rival})"))
-    };
-    let rows: Vec<String> =
-        literals.iter().enumerate().map(|(number, row)| format!("({number}, {})", row.join(", "))).collect();
+/// Queries that together give the rows' literals, after each row's number.
+pub fn parameter_rows(fused: &Fused, literals: &[Vec<String>]) -> impl Iterator<Item = String> {
     let names: String = (0..fused.parameters.len()).map(|index| format!(", \"(value {index})\"")).collect();
-    let (rows, body) = (rows.join(", "), body(fused, &parameter));
-    format!(
-        "SELECT {ITERATION}, \"(body)\".* FROM (VALUES {rows}) AS \"(row)\"({ITERATION}{names}), LATERAL (\n{body}\n) AS \"(body)\""
-    )
+    literals.chunks(ROWS_AT_ONCE).enumerate().map(move |(chunk, rows)| {
+        let row = |(number, row): (usize, &Vec<String>)| format!("({number}, {})", row.join(", "));
+        let rows: Vec<String> = (chunk * ROWS_AT_ONCE..).zip(rows).map(row).collect();
+        format!("FROM (VALUES {}) AS \"(row)\"({ITERATION}{names})", rows.join(", "))
+    })
+}
+
+/// The aggregate for every row at once, with the row's number first. `table` holds the `parameter_rows`.
+pub fn for_all_rows(fused: &Fused, literals: &[Vec<String>], table: &str) -> String {
+    let value = |index: usize| format!("\"(row)\".\"(value {index})\"");
+    let body = body(fused, &|fragment| match fragment {
+        Fragment::Sql(sql) => sql.clone(),
+        Fragment::Parameter { index, compared_with: None } => value(*index),
+        Fragment::Parameter { index, compared_with: Some(rival) } => {
+            format!("cast_to_type({}, {rival})", value(*index))
+        }
+        Fragment::Range(range) => periods::condition(range, literals, &value(range.lower))
+            .map_or(String::new(), |condition| format!(" {condition} AND ")),
+    });
+    format!("SELECT {ITERATION}, \"(body)\".* FROM {table} AS \"(row)\", LATERAL (\n{body}\n) AS \"(body)\"")
 }
 
 /// The aggregate as the plain loop has it for one row, to check that the fused one has the same types.
 pub fn for_one_row(fused: &Fused, literals: &[String]) -> String {
-    format!("SELECT 0 AS {ITERATION}, * FROM (\n{}\n)", body(fused, &|index, _| format!(" {}", literals[index])))
+    let body = body(fused, &|fragment| match fragment {
+        Fragment::Sql(sql) => sql.clone(),
+        Fragment::Parameter { index, .. } => format!(" {}", literals[*index]),
+        Fragment::Range(_) => String::new(),
+    });
+    format!("SELECT 0 AS {ITERATION}, * FROM (\n{body}\n)")
 }
 
 /// What stands in one iteration for the fused stage.
@@ -64,14 +86,8 @@ pub fn by_iteration(query: &str) -> String {
     format!("FROM ({query}\n) ORDER BY {ITERATION}")
 }
 
-fn body(fused: &Fused, parameter: &dyn Fn(usize, Option<&str>) -> String) -> String {
-    let text = |fragments: &[Fragment]| -> String {
-        let text = |fragment: &Fragment| match fragment {
-            Fragment::Sql(sql) => sql.clone(),
-            Fragment::Parameter { index, compared_with } => parameter(*index, compared_with.as_deref()),
-        };
-        fragments.iter().map(text).collect()
-    };
+fn body(fused: &Fused, written: &dyn Fn(&Fragment) -> String) -> String {
+    let text = |fragments: &[Fragment]| -> String { fragments.iter().map(written).collect() };
     let Some(((_, aggregate), earlier)) = fused.stages.split_last() else { return String::new() };
     let cte = |(name, fragments): &(String, Vec<Fragment>)| {
         format!("{} AS NOT MATERIALIZED (\n{}\n)", quote::name(name), text(fragments))

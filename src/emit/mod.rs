@@ -4,6 +4,7 @@ pub mod duckdb;
 pub mod file;
 pub mod loops;
 mod names;
+mod periods;
 pub mod script;
 mod script_holes;
 pub mod session;

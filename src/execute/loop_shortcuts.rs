@@ -110,6 +110,10 @@ impl Shortcuts {
         self.fused.iter().map(|(key, fused, table)| (key.clone(), loops::slice(fused, table, index))).collect()
     }
 
+    pub fn has_fused(&self) -> bool {
+        !self.fused.is_empty()
+    }
+
     pub fn tables(&self) -> impl Iterator<Item = &String> {
         self.fused.iter().map(|(.., table)| table).chain(&self.hoisted)
     }
@@ -129,20 +133,34 @@ fn bare_holes_are_values(body: &Body, columns: &[Column]) -> bool {
 }
 
 fn store_fused(stepper: &Stepper<'_, '_>, iterations: &Iterations<'_>, fused: &Fused, rows: &[Row]) -> Outcome<String> {
+    let (runner, engine) = (stepper.runner, stepper.frame.engine);
     let different = |what: &str| Failure::new(format!("{what} would not be those of the plain loop"));
     let literals = loops::literals(fused, rows).ok_or_else(|| different("its values"))?;
-    let texts = [loops::for_all_rows(fused, &literals), loops::for_one_row(fused, &literals[0])];
-    with_queries(stepper, iterations, fused.node, &fused.references, texts, |engine, [all, one]| {
+    let mut parts = loops::parameter_rows(fused, &literals);
+    let parameters = new_table(runner, engine, &parts.next().unwrap_or_default())?;
+    let texts = [loops::for_all_rows(fused, &literals, &parameters), loops::for_one_row(fused, &literals[0])];
+    let store = |engine: &Engine, [all, one]: &[String; 2]| {
         let plain = engine.describe(one)?;
-        engine.run(loops::PREFER_NESTED_LOOPS)?;
-        let table = new_table(stepper.runner, engine, &loops::by_iteration(all));
-        let table = engine.run(loops::RESET_NESTED_LOOPS).and(table)?;
+        let table = with_settings_for_fusing(engine, || new_table(runner, engine, &loops::by_iteration(all)))?;
         if engine.describe(&format!("FROM {table}"))? == plain {
             return Ok(table);
         }
-        stepper.runner.drop_table(engine, "TABLE", &table);
+        runner.drop_table(engine, "TABLE", &table);
         Err(different("its types"))
-    })
+    };
+    let filled = parts.try_for_each(|part| engine.run(&format!("INSERT INTO {parameters} {part}")));
+    let stored = filled.and_then(|()| with_queries(stepper, iterations, fused.node, &fused.references, texts, store));
+    runner.drop_table(engine, "TABLE", &parameters);
+    stored
+}
+
+fn with_settings_for_fusing<T>(engine: &Engine, work: impl FnOnce() -> Outcome<T>) -> Outcome<T> {
+    let disabled = engine.parser().names("SELECT current_setting('disabled_optimizers')").concat();
+    let disable = |names: &str| format!("SET disabled_optimizers = {}", quote::string(names));
+    let more = disable(&format!("{},{disabled}", loops::EARLY_AGGREGATION));
+    engine.run(&format!("{};\n{more}", loops::PREFER_NESTED_LOOPS))?;
+    let outcome = work();
+    engine.run(&format!("{};\n{}", loops::RESET_NESTED_LOOPS, disable(&disabled))).and(outcome)
 }
 
 fn store_hoisted(

@@ -91,6 +91,20 @@ pub fn code_tokens(sql: &str) -> Vec<Token<'_>> {
     tokens(sql, Dialect::DuckDb).filter(Token::is_code).collect()
 }
 
+/// The tokens outside round brackets and each outermost closing bracket, with their indexes.
+pub fn top_level<'a, 'b>(tokens: &'a [Token<'b>]) -> impl Iterator<Item = (usize, &'a Token<'b>)> {
+    let mut depth = 0;
+    tokens.iter().enumerate().filter(move |(_, token)| {
+        depth += i32::from(token.is("(")) - i32::from(token.is(")"));
+        depth == 0
+    })
+}
+
+/// The bytes of the first of these words that stands outside round brackets.
+pub fn find_clause(sql: &str, words: &[&str]) -> Option<Range<usize>> {
+    top_level(&code_tokens(sql)).find(|(_, token)| token.is_any(words)).map(|(_, token)| token.range())
+}
+
 /// Where the SQL first has this name, quoted or not, in any letter case.
 pub fn find_name(sql: &str, name: &str) -> Option<usize> {
     let is_the_name = |token: &&Token<'_>| token.content().is_some_and(|it| it.eq_ignore_ascii_case(name));

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use super::lexer::{Token, code_tokens};
+use super::lexer::{Token, code_tokens, top_level};
 use crate::ir::graph::Resource;
 
 const CHANGES_ROWS: [&str; 4] = ["insert", "update", "delete", "merge"];
@@ -101,14 +101,6 @@ pub fn effects(sql: &str) -> Effects {
         "checkpoint" | "force" | "analyze" | "vacuum" => Effects { reach: Reach::Database, ..session },
         _ => unknown,
     }
-}
-
-fn top_level<'a, 'b>(tokens: &'a [Token<'b>]) -> impl Iterator<Item = (usize, &'a Token<'b>)> {
-    let mut depth = 0;
-    tokens.iter().enumerate().filter(move |(_, token)| {
-        depth += i32::from(token.is("(")) - i32::from(token.is(")"));
-        depth == 0
-    })
 }
 
 /// The last part of the first name after the statement's keywords, and the bytes of that whole name.

@@ -6,11 +6,13 @@
 //! functions, where a value stands for a name or a position, or where the body changes what it reads.
 
 mod parameters;
+mod range;
 mod tail;
 
 use std::collections::BTreeSet;
 
 pub use parameters::{Fragment, Parameter, operand_parameter};
+pub use range::Range;
 
 use self::parameters::fragments;
 use self::tail::split_tail;

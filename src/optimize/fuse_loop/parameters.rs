@@ -1,7 +1,9 @@
 //! The literals that a loop's row puts into a query.
 
+use std::collections::HashMap;
 use std::ops::Range;
 
+use super::range;
 use crate::ir::hole::{Hole, HoleFilter, HoleSource, Segment, has_hole, segments};
 use crate::ir::job::Cell;
 use crate::ir::tree::Tree;
@@ -18,6 +20,8 @@ pub enum Fragment {
         index: usize,
         compared_with: Option<String>,
     },
+    /// The start of a WHERE that implies this range, where a further condition may go.
+    Range(range::Range),
 }
 
 /// A literal that is made from the row.
@@ -87,15 +91,20 @@ pub fn fragments(sql: &str, tree: &Tree, parameters: &mut Vec<Parameter>) -> Opt
     let all_are_values = holed.len() == values.len()
         && holed.iter().zip(&values).all(|(it, value)| is_plain(it) && it.range().end == value.0.end);
     all_are_values.then_some(())?;
-    let (mut fragments, mut copied) = (Vec::new(), 0);
-    for (range, parameter, compared_with) in values {
+    let (mut inserted, mut indexes) = (Vec::new(), HashMap::new());
+    for (place, parameter, compared_with) in values {
         let index = parameters.iter().position(|known| *known == parameter).unwrap_or(parameters.len());
         parameters.extend((index == parameters.len()).then_some(parameter));
-        fragments.extend([
-            Fragment::Sql(sql.get(copied..range.start)?.into()),
-            Fragment::Parameter { index, compared_with },
-        ]);
-        copied = range.end;
+        indexes.insert(place.clone(), index);
+        inserted.push((place, Fragment::Parameter { index, compared_with }));
+    }
+    let range = range::find(sql, tree, |value| indexes.get(&value.location()?).copied());
+    inserted.extend(range.map(|(place, range)| (place..place, Fragment::Range(range))));
+    inserted.sort_by_key(|(place, _)| (place.start, place.end));
+    let (mut fragments, mut copied) = (Vec::new(), 0);
+    for (place, fragment) in inserted {
+        fragments.extend([Fragment::Sql(sql.get(copied..place.start)?.into()), fragment]);
+        copied = place.end;
     }
     fragments.push(Fragment::Sql(sql[copied..].into()));
     Some(fragments)

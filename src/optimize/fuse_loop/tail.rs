@@ -2,19 +2,12 @@
 
 use crate::ir::graph::Query;
 use crate::ir::tree::Tree;
-use crate::sql::lexer::{Token, code_tokens};
+use crate::sql::lexer::find_clause;
 
 /// Where the query ends without its ORDER BY and LIMIT, which are written to `tail` in terms of its result.
 pub fn split_tail(query: &Query, select: &Tree, tail: &mut String) -> Option<usize> {
-    let (sql, mut depth) = (query.text(), 0);
-    let top_level: Vec<Token<'_>> = code_tokens(sql)
-        .into_iter()
-        .filter(|token| {
-            depth += i32::from(token.is("(")) - i32::from(token.is(")"));
-            depth == 0
-        })
-        .collect();
-    let start_of = |words: &[&str]| top_level.iter().find(|token| token.is_any(words)).map(|token| token.start);
+    let sql = query.text();
+    let start_of = |words: &[&str]| find_clause(sql, words).map(|word| word.start);
     let (order, limit) = (start_of(&["order"]), start_of(&["limit", "offset", "fetch"]));
     let modifier = |kind: &str| select["modifiers"].items().iter().find(|modifier| modifier.kind() == kind);
     (order.is_some() == modifier("ORDER_MODIFIER").is_some()
