@@ -4,6 +4,7 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Mutex, MutexGuard, PoisonError, mpsc};
 
 use super::control::Control;
+use super::cores::Cores;
 use super::engine::Engine;
 use super::failure::{Cause, Failure, Outcome};
 use super::gather::{Gather, new_table};
@@ -60,11 +61,14 @@ impl Stepper<'_, '_> {
         let (finished, failures) = Default::default();
         let running =
             Running { iterations: &iterations, shortcuts: &shortcuts, gathers: &gathers, turns, finished, failures };
+        // After fusing, little is left for an iteration to do.
+        let cores = Cores::take(engine, engines.len(), takes_turns && shortcuts.has_fused());
         let run_all = || running.run_all(engine, engines, &rows, count);
         let outcome = match self.frame.iteration {
             None => runner.log.with_loop_progress(node, count, || running.finished.load(Ordering::Relaxed), run_all),
             Some(_) => run_all(),
         };
+        cores.give_back(engine);
         shortcuts.tables().chain([&rows]).for_each(|table| runner.drop_table(engine, "TABLE", table));
         self.frame.owned.retain(|(_, owned)| *owned != rows);
         outcome?;

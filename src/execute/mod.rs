@@ -3,6 +3,7 @@
 pub mod backend;
 mod blame;
 pub mod control;
+mod cores;
 pub mod databases;
 pub mod engine;
 pub mod exchange;

@@ -6,6 +6,7 @@ use std::sync::mpsc;
 use std::time::{Duration, Instant};
 
 use super::control::ticking;
+use super::cores::Cores;
 use super::engine::Engine;
 use super::failure::Outcome;
 use super::log::activity;
@@ -50,21 +51,23 @@ impl Stepper<'_, '_> {
         };
         let (sender, computed) = mpsc::channel();
         let emitter = self.emitter.clone();
-        ticking(stop_if_due, || {
+        let cores = Cores::take(self.frame.engine, engines.len(), self.frame.iteration.is_none());
+        let outcome = ticking(stop_if_due, || {
             std::thread::scope(|threads| {
                 for engine in engines {
-                    let (sender, emitter, next, published, is_over) =
-                        (sender.clone(), &emitter, &next, &published, &is_over);
+                    let (sender, emitter, next, published, is_over, cores) =
+                        (sender.clone(), &emitter, &next, &published, &is_over, &cores);
                     let _ = deep_thread().spawn_scoped(threads, move || {
                         loop {
                             let index = next.fetch_add(1, Ordering::Relaxed);
                             while index > published.load(Ordering::Relaxed) + MOST_WAITING
                                 && !is_over.load(Ordering::Relaxed)
                             {
+                                cores.give_back(&engine);
                                 std::thread::sleep(Duration::from_millis(2));
                             }
                             let Some(step) = wave.get(index).filter(|_| !is_over.load(Ordering::Relaxed)) else {
-                                return;
+                                return cores.give_back(&engine);
                             };
                             let start = Instant::now();
                             let _ = sender.send((
@@ -83,7 +86,9 @@ impl Stepper<'_, '_> {
                 is_over.store(true, Ordering::Relaxed);
                 outcome.map(|()| published.load(Ordering::Relaxed))
             })
-        })
+        });
+        cores.give_back(self.frame.engine);
+        outcome
     }
 
     fn publish_in_order(
