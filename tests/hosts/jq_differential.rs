@@ -14,16 +14,26 @@ const SCALARS: &str = r#"null true false 0 -0 7 -12 9007199254740993 12345678901
     2.0 100.500 0.1234567890123456789012 123456789012345678.5 0.000001 0.00000012 1e2 1.50E+3 10e-1 -2.5e-10 0e5 1e400
     "" "x" "1.10" "3e-4,]" "a,}" "null" "nan" "é\u00e9\ud83d\ude00" "\u001b\u000b\\u001B\u007f\/" "\"a\":\n" "\u0000""#;
 
+/// Arrays whose items all have the key `a` once, or only seem to.
+const NEAR_TABLES: &str = "[{\"a\":null},{\"a\":1.10}]
+[{\"a\":1,\"a\"\t:2},{\"b\":3}]
+[{\"a\":1,\"a\"\t:2},{\"a\":[3]}]
+[{\"a\":{\"b\":1}},{\"b\":\"a\"}]
+[{\"a\":1},\"a\"]
+[{\"a\":1},null]
+{\"b\":{\"id\":1}}";
+
 #[test]
 #[ignore = "needs ULC_NEW_JQ, a jq of 1.7 or later"]
 fn paths_give_jqs_values_and_errors() {
     let jq = PathBuf::from(std::env::var_os("ULC_NEW_JQ").expect("ULC_NEW_JQ names jq 1.7 or later"));
     let seed = std::env::var("ULC_SEED").map_or(5, |seed| seed.parse().unwrap());
     let mut random = Rng::with_seed(seed);
-    let documents: Vec<String> = (0..400).map(|_| document(&mut random, 3, true)).collect();
+    let mut documents: Vec<String> = (0..400).map(|_| document(&mut random, 3, true)).collect();
+    documents.extend(NEAR_TABLES.lines().map(String::from));
     let (mut values_seen, mut errors_seen) = (0, 0);
-    for _ in 0..40 {
-        let path = path(&mut random);
+    let paths: Vec<String> = (0..40).map(|_| path(&mut random)).collect();
+    for path in paths.into_iter().chain([".[].a", ".[]?.a?", ".[] | .a[]?", ".[].a.b?"].map(String::from)) {
         let (mut good, mut expected, mut failures) = (Vec::new(), Vec::new(), Vec::new());
         for (document, answer) in documents.iter().zip(ask(&jq, &path, &documents)) {
             match answer {

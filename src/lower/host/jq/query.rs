@@ -55,21 +55,28 @@ fn follow(base: &str, paths: &[(&JqColumn, &[Step])]) -> [String; 4] {
     let first_selectors = paths.iter().filter_map(|(_, path)| Some(&path.first()?.selector));
     let first_paths: IndexSet<String> =
         first_selectors.filter(|selector| **selector != Selector::Each).map(steps::json_path).collect();
+    let key_of_each = if let [(_, path)] = paths { steps::key_of_each(path) } else { None };
     let (mut followed, mut respelled) = (Vec::new(), Vec::new());
     for (column, path) in paths {
         let first = path.first().and_then(|step| match first_paths.get_index_of(&steps::json_path(&step.selector)) {
             Some(index) => Some(format!("{FIRST_STEPS}[{}]", index + 1)),
             None => first_paths.is_empty().then(|| FIRST_STEPS.into()),
         });
-        let list = steps::values(DOCUMENT, path, first.as_deref(), &|message| fail(column, message));
+        let on_error = &|message: &str| fail(column, message);
+        let list = match key_of_each {
+            Some(key) => steps::values_of_each(DOCUMENT, path, key, FIRST_STEPS, on_error),
+            None => steps::values(DOCUMENT, path, first.as_deref(), on_error),
+        };
         let values = values_of(column);
         followed.push(format!("CASE WHEN {DOCUMENT} IS NULL THEN [NULL] ELSE {list} END AS {values}"));
         respelled.push(format!("{} AS {values}", exact::with_exact_numbers(&values, DOCUMENT, path)));
     }
-    let parsed = match first_paths.is_empty() {
-        true => format!("try(json_extract({DOCUMENT}, {}))", steps::json_path(&Selector::Each)),
-        false => format!("try(json_extract({DOCUMENT}, [{}]))", Vec::from_iter(first_paths).join(", ")),
+    let extracted = match key_of_each {
+        Some(key) => format!("'$[*].\"{key}\"'"),
+        None if first_paths.is_empty() => steps::json_path(&Selector::Each),
+        None => format!("[{}]", Vec::from_iter(first_paths).join(", ")),
     };
+    let parsed = format!("try(json_extract({DOCUMENT}, {extracted}))");
     let not_json = format!("error({} || left({DOCUMENT}, 200))", quote::string(&format!("`{base}` is not JSON: ")));
     let checked = format!(
         "CASE WHEN {DOCUMENT} IS NULL THEN NULL\n    WHEN {FIRST_STEPS} IS NULL OR {} THEN {not_json} ELSE {DOCUMENT} END",

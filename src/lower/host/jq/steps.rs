@@ -13,8 +13,35 @@ pub type OnError<'a> = &'a dyn Fn(&str) -> String;
 pub fn values(document: &str, steps: &[Step], first: Option<&str>, on_error: OnError<'_>) -> String {
     let Some((step, later)) = steps.split_first() else { return format!("[json_extract({document}, '$')::VARCHAR]") };
     let taken = take(step, document, first, on_error);
-    let mut list = if step.selector == Selector::Each { taken } else { without_nulls(step, format!("[{taken}]")) };
-    for step in later {
+    let list = if step.selector == Selector::Each { taken } else { without_nulls(step, format!("[{taken}]")) };
+    follow(list, later, on_error)
+}
+
+/// The key of a path that starts like `.[].key`, if it can be searched for.
+pub fn key_of_each(steps: &[Step]) -> Option<&str> {
+    match steps {
+        [Step { selector: Selector::Each, .. }, Step { selector: Selector::Key(key), .. }, ..] => {
+            Some(key.as_str()).filter(|key| !key.is_empty() && has_one_spelling(key))
+        }
+        _ => None,
+    }
+}
+
+/// As `values`, where `members` is the `json_extract` of both first steps. It serves if each item has the key once.
+pub fn values_of_each(document: &str, steps: &[Step], key: &str, members: &str, on_error: OnError<'_>) -> String {
+    let (first, later) = steps.split_at(2);
+    let list = format!(
+        "CASE WHEN starts_with({document}, '[') AND len({members}) = json_array_length({document}) \
+         AND strlen({document}) - strlen(replace({document}, '\"{key}\"', '')) = {} * len({members}) \
+         THEN {members}::VARCHAR[]\n    ELSE {} END",
+        key.len() + 2,
+        values(document, first, None, on_error)
+    );
+    follow(list, later, on_error)
+}
+
+fn follow(mut list: String, steps: &[Step], on_error: OnError<'_>) -> String {
+    for step in steps {
         let mapped = format!("list_transform({list}, lambda v:\n      {})", take(step, "v", None, on_error));
         list = if step.selector == Selector::Each { format!("flatten({mapped})") } else { without_nulls(step, mapped) };
     }
@@ -63,8 +90,7 @@ fn take(step: &Step, value: &str, extracted: Option<&str>, on_error: OnError<'_>
         Selector::Key(key) => {
             let (literal, json) = (quote::string(key), serde_json::Value::from(key.as_str()).to_string());
             let repeats = format!("len(list_filter({keys}, lambda k: k = {literal})) > 1");
-            // Writers spell such a key in only one way, so a search rules out a repeat without a parse.
-            let repeats = match key.chars().all(|it| it.is_ascii_alphanumeric() || "_- .".contains(it)) {
+            let repeats = match has_one_spelling(key) {
                 true => format!("CASE WHEN {value} LIKE '%{0}%{0}%' THEN {repeats} END", json),
                 false => repeats,
             };
@@ -81,6 +107,11 @@ fn take(step: &Step, value: &str, extracted: Option<&str>, on_error: OnError<'_>
             wrong_type("iterate over", &format!("' (' || left({value}, 40) || ')'"))
         ),
     }
+}
+
+/// Writers spell such a key in only one way, so a search rules out a repeat without a parse.
+fn has_one_spelling(key: &str) -> bool {
+    key.chars().all(|it| it.is_ascii_alphanumeric() || "_- .".contains(it))
 }
 
 fn without_nulls(step: &Step, list: String) -> String {
