@@ -6,11 +6,12 @@ use std::time::Instant;
 use super::control::Control;
 use super::exchange::{Exchange, OnlyReader};
 use super::failure::{Cause, Failure, Outcome};
+use super::log::Verbosity;
 use super::steps::{Next, Stepper};
 use super::{databases, hosts, table};
 use crate::emit::duckdb::Emitter;
 use crate::ir::graph::NodeId;
-use crate::ir::jdbc::Wanted;
+use crate::ir::jdbc::{Jdbc, Wanted};
 use crate::ir::job::Kind;
 
 impl Stepper<'_, '_> {
@@ -37,6 +38,7 @@ impl Stepper<'_, '_> {
         }
         let exchange = Exchange { inputs, results, only_reader, ..self.exchange(control) };
         self.watched(id, control, || match &node.stage.kind {
+            Kind::Jdbc(jdbc) if self.is_read_by_backend(emitter, id, jdbc, &exchange)? => Ok(None),
             Kind::Jdbc(jdbc) if jdbc.is_query() => databases::run(jdbc, &exchange, &self.wanted(id)),
             Kind::Deferred(deferred) => {
                 Err(Failure::new(format!("it depends on `{}`, which has no value", deferred.variable)))
@@ -50,6 +52,23 @@ impl Stepper<'_, '_> {
             Kind::Table(target) => table::write(target, &exchange),
             _ => Err(Failure::new("it cannot run")),
         })
+    }
+
+    fn is_read_by_backend(
+        &self,
+        emitter: &Emitter<'_>,
+        id: NodeId,
+        jdbc: &Jdbc,
+        exchange: &Exchange<'_>,
+    ) -> Outcome<bool> {
+        let Some(backend) = self.runner.backend else { return Ok(false) };
+        let Some(query) = databases::remote(jdbc, exchange, &self.wanted(id))? else { return Ok(false) };
+        let (outcome, label) = (backend.read(emitter, id, &query, exchange), self.node(id).label());
+        self.runner.log.line(Verbosity::Verbose, || match &outcome {
+            Ok(()) => format!("the engine read {label} through its own JDBC source"),
+            Err(failure) => format!("ulc reads {label} itself: {}", failure.message()),
+        });
+        exchange.control.check().map(|()| outcome.is_ok())
     }
 
     /// The columns that any reader uses, and the conditions that all of them have.

@@ -143,8 +143,11 @@ impl<'a, 'b> Stepper<'a, 'b> {
     }
 
     fn attempt(&mut self, step: &Step, control: &Control) -> Outcome<Next> {
-        if let Some(source) = step.streams {
-            return self.stream(source, step.action.nodes()[0], control);
+        match (step.streams, self.runner.backend) {
+            (Some(source), None) => return self.stream(source, step.action.nodes()[0], control),
+            // Another engine takes no stream.
+            (Some(source), Some(_)) => drop(self.run_step(&Step::new(Action::Run(source), false))?),
+            (None, _) => {}
         }
         let (engine, start) = (self.frame.engine, Instant::now());
         let (id, rows) = match (&step.action, self.runner.backend) {

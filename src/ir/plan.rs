@@ -108,6 +108,12 @@ impl Plan {
     }
 }
 
+impl Step {
+    pub fn new(action: Action, speculative: bool) -> Self {
+        Self { action, speculative, overlaps_previous: false, streams: None, releases: Vec::new() }
+    }
+}
+
 impl Action {
     pub fn nodes(&self) -> &[NodeId] {
         match self {

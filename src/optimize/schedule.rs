@@ -31,8 +31,6 @@ pub fn apply(planner: &mut Planner<'_>) {
         }
     }
     let (plan, may_speculate) = (&planner.plan, planner.request.rules == Rules::All);
-    let step =
-        |action, speculative| Step { action, speculative, overlaps_previous: false, streams: None, releases: vec![] };
     let shares = |nodes: &[NodeId]| {
         let sources = nodes.iter().flat_map(|&node| plan.graph.nodes[node].sources());
         may_speculate && plan.closure(sources).into_iter().any(|it| *plan.placement(it) == Placement::Shared)
@@ -45,14 +43,14 @@ pub fn apply(planner: &mut Planner<'_>) {
         let views: Vec<NodeId> =
             plan.closure_through(nodes, is_new_view).into_iter().filter(|&it| is_new_view(it)).collect();
         views.iter().for_each(|&view| has_view[view] = true);
-        steps.extend(views.into_iter().map(|view| step(Action::View(view), false)));
+        steps.extend(views.into_iter().map(|view| Step::new(Action::View(view), false)));
     };
     for (wave, nodes) in waves {
         let stores = in_rounds(plan, stored_before.remove(&wave).unwrap_or_default(), may_speculate);
         for (index, &(round, id)) in stores.iter().enumerate() {
             add_views(&mut plan.graph.nodes[id].sources(), &mut steps);
             let overlaps_previous = may_speculate && index > 0 && stores[index - 1].0 == round;
-            steps.push(Step { overlaps_previous, ..step(Action::Store(id), may_speculate) });
+            steps.push(Step { overlaps_previous, ..Step::new(Action::Store(id), may_speculate) });
         }
         let Some(&first) = nodes.first() else { continue };
         let node = &plan.graph.nodes[first];
@@ -60,13 +58,16 @@ pub fn apply(planner: &mut Planner<'_>) {
         if is_output(node) {
             for (index, batch) in batches(plan, &nodes).into_iter().enumerate() {
                 let speculative = batch.len() > 1 || shares(batch);
-                steps.push(Step { overlaps_previous: index > 0, ..step(Action::Outputs(batch.to_vec()), speculative) });
+                steps.push(Step {
+                    overlaps_previous: index > 0,
+                    ..Step::new(Action::Outputs(batch.to_vec()), speculative)
+                });
             }
         } else if node.query().is_some() {
-            steps.push(step(Action::Store(first), shares(&nodes) || plan.decisions[first].columns.is_some()));
+            steps.push(Step::new(Action::Store(first), shares(&nodes) || plan.decisions[first].columns.is_some()));
         } else {
             let may_repeat = !matches!(node.work, Work::Loop(_)) && !is_a_script_with_input(node);
-            steps.push(step(Action::Run(first), may_repeat && shares(&nodes)));
+            steps.push(Step::new(Action::Run(first), may_repeat && shares(&nodes)));
         }
     }
     add_views(&mut planner.request.results.iter().copied(), &mut steps);

@@ -69,6 +69,25 @@ fn every_kind_of_stage_works_with_separate_executors() {
 }
 
 #[test]
+#[ignore = "needs Spark, PG_URL and PG_JAR"]
+fn spark_reads_postgresql_itself_where_the_rows_are_the_same() {
+    let [url, jar] = ["PG_URL", "PG_JAR"].map(|name| std::env::var(name).unwrap());
+    let run = |engine: &[&str]| {
+        let folder = Folder::new();
+        folder.write("job.yaml", include_str!("databases.yaml"));
+        let output = folder.ulc(&[&["run", "job.yaml", "--verbose", "-i", &format!("url={url}")], engine].concat());
+        (failed(&output, 0), folder.outputs(false))
+    };
+    let class_path = format!("spark.jars={jar}");
+    let (log, found) = run(&[&on_spark("local[2]")[..], &["--conf", &class_path]].concat());
+    assert_eq!(found, run(&[]).1);
+    assert_eq!(found.len(), 6);
+    let by_spark = log.lines().filter_map(|line| line.strip_prefix("the engine read ")?.split(' ').next());
+    assert_eq!(by_spark.collect::<Vec<_>>(), ["typed", "sales", "sorted"], "{log}");
+    assert!(log.contains("ulc reads ancient itself"), "{log}");
+}
+
+#[test]
 #[ignore = "needs Spark"]
 fn a_failure_names_its_stage_and_keeps_the_old_file() {
     let folder = Folder::new();

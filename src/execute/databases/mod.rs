@@ -16,8 +16,9 @@ mod write;
 
 use super::exchange::Exchange;
 use super::failure::Outcome;
-use crate::ir::jdbc::{Jdbc, Task, Wanted};
+use crate::ir::jdbc::{Database, Jdbc, Task, Wanted};
 use connection::Context;
+pub use postgres::remote::RemoteQuery;
 use session::Session;
 use write::Destination;
 
@@ -35,5 +36,16 @@ pub fn run(jdbc: &Jdbc, exchange: &Exchange<'_>, wanted: &Wanted) -> Outcome<Opt
         }),
         Task::ForEachRow(statement) => write::run(&context, Destination::Statement(statement), exchange).map(Some),
         Task::Table(target) => write::run(&context, Destination::Table(target), exchange).map(Some),
+    }
+}
+
+/// The stage's query for another engine to read, where that gives the same rows.
+pub fn remote(jdbc: &Jdbc, exchange: &Exchange<'_>, wanted: &Wanted) -> Outcome<Option<RemoteQuery>> {
+    let context = Context { jdbc, surroundings: exchange.surroundings, control: exchange.control.clone() };
+    match (&jdbc.task, jdbc.database) {
+        (Task::Query(query), Some(Database::Postgres)) if jdbc.pre_statements.is_empty() && !jdbc.has_effect() => {
+            postgres::remote::describe(&context, query, wanted)
+        }
+        _ => Ok(None),
     }
 }

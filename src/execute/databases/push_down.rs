@@ -109,7 +109,7 @@ fn literal(literal: &Literal, kind: &Kind, dialect: Dialect) -> Option<String> {
 }
 
 /// DuckDB renames a column whose name is taken or empty.
-fn has_distinct_names(columns: &[Source]) -> bool {
+pub fn has_distinct_names(columns: &[Source]) -> bool {
     let names: std::collections::HashSet<String> = columns.iter().map(|column| column.name.to_lowercase()).collect();
     names.len() == columns.len() && !names.contains("")
 }

@@ -15,6 +15,7 @@ use crate::emit::spark::types::Type;
 use crate::emit::spark::views::{Views, diagnostic, inputs_of, spark_sql, used_part};
 use crate::execute::backend::Backend;
 use crate::execute::control::Control;
+use crate::execute::databases::RemoteQuery;
 use crate::execute::exchange::Exchange;
 use crate::execute::failure::{Cause, Failure, Outcome};
 use crate::execute::files::Writer;
@@ -117,6 +118,16 @@ impl Backend for Spark {
         })
     }
 
+    fn read(&self, emitter: &Emitter<'_>, node: NodeId, query: &RemoteQuery, exchange: &Exchange<'_>) -> Outcome<()> {
+        self.call(emitter, exchange, |call| {
+            let State { session, views, tables, .. } = &mut *call.state;
+            let table = views.fresh_name(&emitter.plan.graph.nodes[node].name);
+            let relation = session.read_database(query, &table, &exchange.control)?;
+            tables.insert(emitter.table(node), (relation, Some(table)));
+            Ok(())
+        })
+    }
+
     fn fetch(
         &self,
         emitter: &Emitter<'_>,
@@ -195,7 +206,8 @@ impl<'a> Call<'a> {
     /// A DuckDB query of a node's rows, and the staged folder that it reads.
     fn export(&mut self, id: NodeId, limit: Option<usize>) -> Outcome<(String, Option<PathBuf>)> {
         let table = self.emitter.table(id);
-        if self.is_in_a_table(id) && self.node(id).query().is_none() {
+        let is_on_spark = matches!(self.state.tables.get(&table), Some((_, Some(_))));
+        if self.is_in_a_table(id) && self.node(id).query().is_none() && !is_on_spark {
             return Ok((format!("FROM {table}"), None));
         }
         let view = self.relation(id, false)?;

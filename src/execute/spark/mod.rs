@@ -2,5 +2,6 @@
 
 pub mod backend;
 pub mod binder;
+mod jdbc;
 pub mod session;
 mod staging;

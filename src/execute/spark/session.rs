@@ -38,6 +38,7 @@ pub struct Session {
     /// All that Spark printed, once it has ended.
     log: Receiver<String>,
     runs_here: bool,
+    pub(super) has_remote_executors: bool,
     /// Where executors reach it, if that is not in `private`.
     shared: Option<Scratch>,
     private: Scratch,
@@ -69,11 +70,13 @@ impl Session {
         };
         socket.set_nonblocking(false).doing("cannot open a socket")?;
         let (socket, process) = (BufReader::new(socket), Some(process));
-        let mut session = Self { socket, process, log, runs_here: true, shared: None, private };
+        let mut session =
+            Self { socket, process, log, runs_here: true, has_remote_executors: false, shared: None, private };
         let greeting = session.request("greet", "", "", control)?;
         let master = greeting["master"].as_str().unwrap_or_default();
         session.runs_here = master == "local" || master.starts_with("local[");
-        if let Some(folder) = greeting["staging"].as_str().or((!master.starts_with("local")).then_some(".")) {
+        session.has_remote_executors = !master.starts_with("local");
+        if let Some(folder) = greeting["staging"].as_str().or(session.has_remote_executors.then_some(".")) {
             let made = std::path::absolute(folder).and_then(|folder| Scratch::within(&folder));
             session.shared = Some(made.doing(format!("cannot make a staging folder in {folder}"))?);
         }

@@ -4,6 +4,7 @@ mod binary;
 mod link;
 mod load;
 mod query;
+pub mod remote;
 mod tls;
 
 use tokio_postgres::types::Type;

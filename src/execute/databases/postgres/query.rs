@@ -96,7 +96,7 @@ fn located(error: &tokio_postgres::Error, query: &Statement) -> Failure {
     failure(error).at(&offset.map_or(query.sql.span.clone(), |(offset, _)| query.sql.locate(offset)))
 }
 
-fn source(column: &Column) -> Source {
+pub(super) fn source(column: &Column) -> Source {
     let comparable = [
         Type::BOOL,
         Type::INT2,
