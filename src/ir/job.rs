@@ -122,6 +122,8 @@ pub struct Stdout {
 pub struct Assert {
     /// Gives one row for each failed check: `problem` (text), `failures` (a count) and `samples` (a list of texts).
     pub sql: Text,
+    /// The author's own query, which `sql` counts the rows of.
+    pub query: Option<Text>,
     pub warn_only: bool,
 }
 

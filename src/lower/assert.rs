@@ -38,25 +38,27 @@ struct RowCheck {
 fn lower(fields: &mut Fields<'_>) -> Option<Kind> {
     let warn_only = fields.choice("severity").is_some_and(|severity| severity == "warn");
     let first_check = CHECK_KEYS.into_iter().find(|key| fields.has(key));
-    let sql = match (fields.one_of(&["input", "sql"])?, first_check) {
-        ("sql", Some(check)) => fields.error(check, "checks an `input`, and cannot be given together with `sql`"),
-        ("sql", None) => authors_query(fields),
-        _ => checks_query(fields),
+    let (sql, query) = match (fields.one_of(&["input", "sql"])?, first_check) {
+        ("sql", Some(check)) => fields.error(check, "checks an `input`, and cannot be given together with `sql`")?,
+        ("sql", None) => authors_query(fields).map(|(sql, query)| (sql, Some(query)))?,
+        _ => (checks_query(fields)?, None),
     };
-    Some(Kind::Assert(Assert { sql: sql?, warn_only }))
+    Some(Kind::Assert(Assert { sql, query, warn_only }))
 }
 
-fn authors_query(fields: &mut Fields<'_>) -> Option<Text> {
+/// The query that counts its rows, and itself.
+fn authors_query(fields: &mut Fields<'_>) -> Option<(Text, Text)> {
     let template = fields.template("sql")?;
     let sql = fields.fill_sql(&template, Dialect::DuckDb)?.value;
     let [statement] = &lexer::statements(&sql, Dialect::DuckDb)[..] else {
         return fields.error("sql", "must be one query");
     };
-    Some(template.with_value(format!(
+    let query = &sql[statement.clone()];
+    let counted = format!(
         "SELECT 'sql: the query returned rows' AS problem, count(*) AS failures, min(sample, {SAMPLES}) AS samples\n\
-         FROM (SELECT struct_pack(*COLUMNS(*))::VARCHAR AS sample FROM (\n{}\n))\nHAVING count(*) > 0",
-        &sql[statement.clone()]
-    )))
+         FROM (SELECT struct_pack(*COLUMNS(*))::VARCHAR AS sample FROM (\n{query}\n))\nHAVING count(*) > 0"
+    );
+    Some((template.with_value(counted), template.with_value(query.into())))
 }
 
 fn checks_query(fields: &mut Fields<'_>) -> Option<Text> {

@@ -80,3 +80,9 @@ pub const RESERVED: &str = "\
     symmetric table tablesample then time timestamp to trailing treat trim true try_cast tuple union unique unpack \
     unpivot using values varchar variadic verbose when where window with xmlattributes xmlconcat xmlelement \
     xmlexists xmlforest xmlnamespaces xmlparse xmlpi xmlroot xmlserialize xmltable";
+
+/// One word for a POSIX shell, as a compiled script and a `shell` stage need it.
+pub fn shell_word(text: &str) -> String {
+    let is_plain = !text.is_empty() && text.chars().all(|next| next.is_ascii_alphanumeric() || "_-./".contains(next));
+    if is_plain { text.into() } else { format!("'{}'", text.replace('\'', r"'\''")) }
+}

@@ -5,6 +5,7 @@ use crate::execute::exchange::Exchange;
 use crate::execute::failure::Outcome;
 use crate::execute::process::{self, Program};
 use crate::ir::host::Shell;
+use crate::sql::quote::shell_word;
 
 const BASH: Program<'_> = Program { name: "bash", if_missing: "shell stages need `bash` on PATH" };
 
@@ -17,20 +18,16 @@ pub fn run(shell: &Shell, folder: &Folder, exchange: &Exchange<'_>) -> Outcome<(
     for (name, value) in &shell.variables {
         exported += name.len() + value.value.len();
         let keyword = if exported <= MOST_EXPORTED_BYTES { "export " } else { "" };
-        assignments += &format!("{keyword}{name}={}\n", quoted(&value.value));
+        assignments += &format!("{keyword}{name}={}\n", shell_word(&value.value));
     }
     // With the job file as `$0`, and blank lines up to the script's own, bash's messages point into the job.
     let script = &shell.script.value;
     let code = script.trim_start_matches('\n');
     let start = shell.script.locate(script.len() - code.len());
     let padding = "\n".repeat(start.line_and_column().0 - 1);
-    assignments += &format!("ulc_script={}\n", quoted(&(padding + code)));
+    assignments += &format!("ulc_script={}\n", shell_word(&(padding + code)));
     let mut command = process::command("bash");
     command.args(["-e", "-o", "pipefail", "-c", r#"source "$1"; shift; eval "$ulc_script""#]);
     command.arg(&start.file.path).arg(folder.write("script.sh", assignments)?);
     printing::run(command, BASH, &exchange.control)
-}
-
-fn quoted(text: &str) -> String {
-    format!("'{}'", text.replace('\'', r"'\''"))
 }

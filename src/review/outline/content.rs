@@ -36,7 +36,7 @@ pub fn of(subject: &Subject, stage: &Stage) -> (BTreeMap<String, Json>, Option<S
     let code = match &stage.kind {
         Kind::Sql(sql) if stage.type_name == "sql" => Some(sql.text.to_string()),
         Kind::Assert(_) if given.contains_key("input") => None,
-        Kind::Assert(assert) => Some(authors_query(&assert.sql.to_string()).into()),
+        Kind::Assert(assert) => Some(assert.query.as_ref().unwrap_or(&assert.sql).to_string()),
         _ if stage.type_name == "jq" => Some(take_jq_columns(&mut given)),
         _ => (!keyed.is_empty()).then(|| keyed.iter().map(joined).collect::<Vec<_>>().join(";\n")),
     };
@@ -72,12 +72,6 @@ fn take_jq_columns(given: &mut BTreeMap<String, Json>) -> String {
         lines.extend(columns.iter().map(|(name, expression)| format!("{group}.{name} = {}\n", joined(expression))));
     }
     lines
-}
-
-/// The query inside the one that counts its rows.
-fn authors_query(sql: &str) -> &str {
-    let inner = sql.strip_prefix("SELECT 'sql:").and_then(|rest| rest.split_once("FROM (\n")?.1.rsplit_once("\n))"));
-    inner.map_or(sql, |(query, _)| query)
 }
 
 fn joined(code: &Json) -> String {

@@ -37,9 +37,9 @@ impl Paths {
             target_glob: quote::string(&glob_literal(path)),
             private_glob: quote::string(&glob_literal(&private)),
             destination: quote::string(&private),
-            target_word: shell_word(path),
-            private_word: shell_word(&private),
-            folder_word: (!folder.is_empty()).then(|| shell_word(folder)),
+            target_word: shell_path(path),
+            private_word: shell_path(&private),
+            folder_word: (!folder.is_empty()).then(|| shell_path(folder)),
             reading: None,
         }
     }
@@ -126,14 +126,10 @@ pub fn glob_literal_sql(path: &str) -> String {
     format!(r"regexp_replace({path}, '[*?[]', '[\0]', 'g')")
 }
 
-fn shell_word(path: &str) -> String {
-    let quoted = |text: &str| match text.chars().all(|next| next.is_ascii_alphanumeric() || "_-./".contains(next)) {
-        true => text.to_string(),
-        false => format!("'{}'", text.replace('\'', r"'\''")),
-    };
+fn shell_path(path: &str) -> String {
     match path.strip_prefix("~/") {
-        Some(rest) => format!("~/{}", quoted(rest)),
-        None if path.starts_with('-') => quoted(&format!("./{path}")),
-        None => quoted(path),
+        Some(rest) => format!("~/{}", quote::shell_word(rest)),
+        None if path.starts_with('-') => quote::shell_word(&format!("./{path}")),
+        None => quote::shell_word(path),
     }
 }
