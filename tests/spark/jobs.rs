@@ -22,7 +22,9 @@ fn tpch_the_workloads_and_the_examples_give_the_same_rows() {
         Command::new("tpchgen-cli").args(["parquet", "-s", "0.01", "--output-dir"]).arg(data.path()).output();
     assert!(generate.unwrap().status.success());
     let at = data.path().display();
-    Engine::open().unwrap().run(&format!("copy (from '{at}/orders.parquet') to '{at}/orders.csv'")).unwrap();
+    for text in ["orders.csv", "orders.jsonl"] {
+        Engine::open().unwrap().run(&format!("copy (from '{at}/orders.parquet') to '{at}/{text}'")).unwrap();
+    }
     let mut jobs = vec![include_str!("tpch.yaml").to_string(), chain(300, "select id, v + 1 as v from LAST")];
     jobs.push(chain(7, "select id, (a.v + b.v) % 1000 as v from LAST a join LAST b using (id)"));
     for workload in fs::read_dir(format!("{PROJECT}/benches/workloads")).unwrap() {
