@@ -3,6 +3,7 @@
 use std::collections::HashMap;
 use std::path::Path;
 
+use crate::ir::file::local_path;
 use crate::ir::graph::{Graph, NodeId, Resource};
 use crate::ir::hole::{has_hole, replace_holes};
 use crate::source::{Loader, normalize};
@@ -87,6 +88,7 @@ struct Pattern {
 impl Pattern {
     /// As it is written and, in a run, with its links followed.
     fn all(path: &str, loader: &dyn Loader) -> Vec<Self> {
+        let path = local_path(path);
         let real = loader.real_path(Path::new(path)).map(|real| Self::new(&real.to_string_lossy()));
         std::iter::once(Self::new(path)).chain(real).collect()
     }

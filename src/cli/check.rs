@@ -6,7 +6,7 @@ use std::sync::Arc;
 use clap::{Args, ValueEnum};
 
 use super::arguments::Target;
-use super::plan::working_tree::{Repository, WorkingTree};
+use super::working_tree::{Repository, WorkingTree};
 use super::workspace::Workspace;
 use super::{Exit, Finish, job_files, spark};
 use crate::compile::Goal;

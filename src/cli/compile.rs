@@ -8,7 +8,6 @@ use super::arguments::Target;
 use super::workspace::Workspace;
 use super::{Finish, run, spark};
 use crate::compile::{Compiled, Goal};
-use crate::diagnostic::Diagnostic;
 use crate::emit::script::script;
 use crate::resolve::context::Purpose;
 
@@ -40,11 +39,6 @@ pub fn run(arguments: &Arguments, workspace: &Workspace) -> Finish {
 fn for_duckdb(compiled: &Compiled, workspace: &Workspace) -> String {
     let script =
         script(&compiled.planned.plan, &compiled.file.settings, &compiled.progress.known, &workspace.log.secrets);
-    if !script.obstacles.is_empty() {
-        let warning = Diagnostic::warning("this job needs `ulc run`, so the script stops before its first effect");
-        workspace.log.diagnostic(
-            &script.obstacles.iter().map(|(stage, why)| format!("`{stage}`: {why}")).fold(warning, Diagnostic::note),
-        );
-    }
+    workspace.warn_of_obstacles("ulc run", script.obstacles.iter());
     script.text
 }

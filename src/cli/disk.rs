@@ -22,7 +22,8 @@ impl Loader for Disk {
         let options =
             glob::MatchOptions { require_literal_leading_dot: true, case_sensitive: false, ..Default::default() };
         let paths = glob::glob_with(pattern, options).map_err(io::Error::other)?;
-        let mut files: Vec<PathBuf> = paths.collect::<Result<_, _>>().map_err(io::Error::from)?;
+        let named = |error: glob::GlobError| io::Error::new(error.error().kind(), error.to_string());
+        let mut files: Vec<PathBuf> = paths.collect::<Result<_, _>>().map_err(named)?;
         files.retain(|path| path.is_file());
         files.sort();
         Ok(files)

@@ -22,7 +22,8 @@ pub fn none_in(paths: &[PathBuf]) -> Diagnostic {
 
 fn in_folder(folder: &Path, loader: &dyn Loader) -> Vec<PathBuf> {
     let pattern = Path::new(&glob::Pattern::escape(&normalize(folder).to_string_lossy())).join("**/*");
-    let files = loader.glob(&pattern.to_string_lossy()).unwrap_or_default();
+    // A folder that cannot be listed stands for itself, and so fails as a job.
+    let Ok(files) = loader.glob(&pattern.to_string_lossy()) else { return vec![folder.into()] };
     let (mut jobs, mut included) = (Vec::new(), HashSet::new());
     for path in files.iter().map(|path| normalize(path)).filter(|path| Format::of(path).is_some()) {
         // Reading only the start keeps a large JSON data file from being parsed as a job.
@@ -67,7 +68,7 @@ fn opens_a_stage_list(line: &str) -> bool {
 /// The files that `sub_stage` and `include` stages name.
 fn named_files(stages: &Node, files: &mut HashSet<PathBuf>) {
     for stage in stages.items() {
-        let is_include = stage.get("type").and_then(Node::text) == Some("include");
+        let is_include = stage.get("type").and_then(Node::text).is_some_and(|it| it.eq_ignore_ascii_case("include"));
         let Some(node) = stage.get(if is_include { "path" } else { "sub_stage" }) else { continue };
         files.extend(node.text().map(|path| node.span.file.beside(path)));
         node.get("stage").inspect(|inner| named_files(inner, files));

@@ -11,11 +11,13 @@ mod run;
 mod show;
 mod spark;
 mod test;
+mod working_tree;
 mod workspace;
 
 use std::process::ExitCode;
 
-use clap::{CommandFactory, FromArgMatches};
+use clap::error::ErrorKind;
+use clap::{CommandFactory, Parser};
 
 use self::arguments::{Cli, Command};
 use self::workspace::Workspace;
@@ -42,7 +44,10 @@ impl Exit {
 }
 
 pub fn main() -> ExitCode {
-    let cli = Cli::from_arg_matches(&Cli::command().get_matches()).unwrap_or_else(|error| error.exit());
+    let cli = Cli::parse();
+    if cli.command.is_some() && cli.run != run::Options::default() {
+        Cli::command().error(ErrorKind::ArgumentConflict, "write the options of `ulc run` after `run`").exit();
+    }
     let worker = deep_thread().spawn(|| dispatch(cli));
     match worker.ok().and_then(|worker| worker.join().ok()) {
         Some(Ok(())) => ExitCode::SUCCESS,
@@ -73,6 +78,6 @@ fn dispatch(cli: Cli) -> Finish {
             clap_complete::generate(shell, &mut Cli::command(), "ulc", &mut script);
             workspace.print(&String::from_utf8_lossy(&script))
         }
-        _ => Cli::command().error(clap::error::ErrorKind::MissingSubcommand, "give one command, or -c JOB").exit(),
+        _ => Cli::command().error(ErrorKind::MissingSubcommand, "give one command, or -c JOB").exit(),
     }
 }

@@ -23,7 +23,7 @@ pub struct Arguments {
     pub options: Options,
 }
 
-#[derive(Args)]
+#[derive(Args, Default, PartialEq)]
 pub struct Options {
     /// Run only this stage and what it needs (repeatable)
     #[arg(long, value_name = "STAGE")]

@@ -24,7 +24,7 @@ const HARMLESS_SETTINGS: &str = "threads worker_threads memory_limit max_memory 
     max_temp_directory_size preserve_insertion_order enable_progress_bar autoinstall_known_extensions \
     autoload_known_extensions";
 
-#[derive(Args)]
+#[derive(Args, Default, PartialEq)]
 #[group(id = "spark")]
 pub struct Options {
     /// With --engine spark: Spark's master URL
@@ -46,11 +46,7 @@ pub fn script(compiled: &Compiled, workspace: &Workspace) -> Result<String, Exit
     let (plan, loader) = (&compiled.planned.plan, &*compiled.file.context.inputs.loader);
     let script = with_context(compiled, workspace, |context| crate::emit::spark::script::script(context, plan, loader));
     let script = script.map_err(|failure| workspace.fail(&failure))?;
-    if !script.obstacles.is_empty() {
-        let warning = "this job needs `ulc run --engine spark`, so the script stops before its first effect";
-        let notes = script.obstacles.iter().map(|(stage, why)| format!("`{stage}`: {why}"));
-        workspace.log.diagnostic(&notes.fold(Diagnostic::warning(warning), Diagnostic::note));
-    }
+    workspace.warn_of_obstacles("ulc run --engine spark", script.obstacles.iter().map(|(stage, why)| (stage, why)));
     Ok(script.text)
 }
 

@@ -120,6 +120,15 @@ impl Workspace {
         if has_errors(diagnostics) { Err(Exit::Fault) } else { Ok(()) }
     }
 
+    /// Says which stages a script cannot do, and why. `command` can do them.
+    pub fn warn_of_obstacles<'a>(&self, command: &str, obstacles: impl Iterator<Item = (&'a String, &'a String)>) {
+        let warning = format!("this job needs `{command}`, so the script stops before its first effect");
+        let mut notes = obstacles.map(|(stage, why)| format!("`{stage}`: {why}")).peekable();
+        if notes.peek().is_some() {
+            self.log.diagnostic(&notes.fold(Diagnostic::warning(warning), Diagnostic::note));
+        }
+    }
+
     pub fn fail(&self, failure: &Failure) -> Exit {
         self.log.diagnostic(&failure.diagnostic);
         Exit::of(failure)
@@ -132,10 +141,7 @@ impl Workspace {
     /// The jobs in the working tree that these paths stand for. To find none is a fault.
     pub fn jobs(&self, paths: &[PathBuf]) -> Result<Vec<PathBuf>, Exit> {
         let jobs = job_files::expand(paths, &Disk { follows_links: false }, Path::is_dir);
-        let folders: Vec<String> = paths.iter().map(|path| format!("`{}`", path.display())).collect();
-        self.report(&Vec::from_iter(
-            jobs.is_empty().then(|| Diagnostic::error(format!("there is no job in {}", folders.join(", ")))),
-        ))?;
+        self.report(&Vec::from_iter(jobs.is_empty().then(|| job_files::none_in(paths))))?;
         Ok(jobs)
     }
 }

@@ -31,6 +31,7 @@ impl Secrets {
     }
 
     pub fn add_password(&self, password: &str) {
+        // That character opens a hole, which stands for a value and is none.
         if !password.is_empty() && !password.contains('\u{fdd0}') {
             self.add(password, MASK.into());
         }
@@ -90,16 +91,23 @@ pub fn mask_credentials(text: &str) -> Cow<'_, str> {
     static CREDENTIAL: LazyLock<Regex> = LazyLock::new(|| {
         let in_url = r#"(://[^\s/:@'"]*:)([^\s'"/]+)(@)"#;
         let in_oracle_url = r#"(:thin:[^\s/:@'"]+/)([^\s'"]+)(@)"#;
-        let key = r#"(?:pass(?:word|wd)|pwd|secret|token|(?:api|access)_?key|signature)"#;
-        let parameter = format!(r#"([?&;]\w*{key}\d?=)([^&;\s'"]+)()"#);
+        let key = r#"(?:pass(?:word|wd)|pwd|secret|token|(?:api|access|private)[_-]?key|signature)"#;
+        let parameter = format!(r#"([?&;](?:[\w-]*{key}\d?|sig)=)([^&;\s'"]+)()"#);
         let quoted = r#""{3}.*?"{3}|"(?:\\.|[^"\\\n])*"|'(?:''|[^'\n])*'"#;
         let field = format!(r#"((?:password|passwd)["']?[ \t]*[:=][ \t]*)({quoted}|[^\s,}}'"][^,}}\n'"]*)()"#);
         let in_sql = format!(r"(\b(?:password|secret|identified by)[ \t]+)({quoted})()");
-        let pattern = format!("(?i){in_url}|{in_oracle_url}|{parameter}|{field}|{in_sql}");
+        // In SQL `token = other` compares two columns, so a bare value counts only as YAML or a shell would write it.
+        let (token, long) = (TOKEN_ENDINGS.join("|"), format!(r#"[^\s'"]{{{SHORTEST_TOKEN},}}"#));
+        let quoted_token = format!(r#"((?:{token})["']?[ \t]*[:=][ \t]*["'])({long})()"#);
+        let bare_token =
+            format!(r"((?:{token}):[ \t]+|(?-i:{})=)([\w+/=.~-]{{{SHORTEST_TOKEN},}})()", token.to_uppercase());
+        let pattern = format!("(?i){in_url}|{in_oracle_url}|{parameter}|{field}|{in_sql}|{quoted_token}|{bare_token}");
         Regex::new(&pattern).expect("the pattern is a constant")
     });
     let lower = text.to_ascii_lowercase();
-    if !["@", "pass", "pwd", "secret", "token", "key=", "signature", "identified"].iter().any(|cue| lower.contains(cue))
+    if !["@", "pass", "pwd", "secret", "token", "key=", "_key", "apikey", "sig", "identified"]
+        .iter()
+        .any(|cue| lower.contains(cue))
     {
         return text.into();
     }

@@ -172,7 +172,7 @@ impl<'a> Emitter<'a> {
 
     /// The views that these nodes, and the CTEs that they read, need.
     pub fn views_for(&self, nodes: &[NodeId]) -> Views {
-        let is_pasted = |node| self.plan.is_cte(node) || *self.plan.placement(node) == Placement::View;
+        let is_pasted = |node| self.plan.is_cte_or_view(node);
         let graph = &self.plan.graph.nodes;
         let sources = self.plan.closure_through(nodes.iter().flat_map(|&node| graph[node].sources()), is_pasted);
         let readers = sources.into_iter().filter(|&node| is_pasted(node)).chain(nodes.iter().copied());

@@ -7,6 +7,7 @@ mod names;
 mod periods;
 pub mod script;
 mod script_holes;
+mod secrets;
 pub mod session;
 pub mod spark;
 pub mod table;

@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::duckdb::{Emitter, Storage, comment, failed_checks};
+use super::secrets::{HOLDS_A_SECRET, file_holds_a_secret, sql_holds_a_secret};
 use super::{file, script_holes, session, table};
 use crate::diagnostic::{Secrets, mask_credentials, names_a_secret};
 use crate::ir::file::{File, FileSource};
@@ -11,7 +12,6 @@ use crate::ir::hole::{Hole, HoleSource, holes, show_holes};
 use crate::ir::job::{Kind, Set, Settings};
 use crate::ir::plan::{Action, Placement, Plan, Step};
 use crate::lower::unit::Known;
-use crate::sql::lexer::code_tokens;
 use crate::sql::quote::{self, name, string};
 
 pub struct Script {
@@ -103,10 +103,8 @@ impl Writer<'_> {
         self.obstacles.extend(obstacle.map(|why| ("settings".into(), why)));
         let plan = self.emitter.plan;
         lines.extend((plan.graph.nodes.len() > 100).then(|| session::RAISE_DEPTH_LIMIT.into()));
-        let stores =
-            plan.decisions.iter().any(|decision| matches!(decision.placement, Placement::Stored | Placement::View));
         let has_set = plan.graph.nodes.iter().any(|node| matches!(node.stage.kind, Kind::Set(_)));
-        lines.extend((stores || has_set).then(session::attach_stage_database));
+        lines.extend((plan.has_tables_or_views() || has_set).then(session::attach_stage_database));
         let definitions: BTreeSet<String> =
             self.holes.iter().filter_map(|(hole, _)| script_holes::definition(hole)).collect();
         let bare = self.holes.iter().filter(|(hole, is_bare)| *is_bare && hole.source != HoleSource::Set);
@@ -183,7 +181,7 @@ impl Writer<'_> {
                 Work::Statement(statement) => (&statement.source, without_holes(statement.text())),
                 _ => continue,
             };
-            if source.has_secret() || holds_credentials(text.map_err(|why| (id, why))?) {
+            if sql_holds_a_secret(source, text.map_err(|why| (id, why))?) {
                 return Err((id, HOLDS_A_SECRET.into()));
             }
         }
@@ -199,7 +197,10 @@ impl Writer<'_> {
             Action::Run(id) => *id,
         };
         let node = self.node(id).clone();
-        let input = node.inputs.first().map(|&input| self.emitter.relation(input).text);
+        let input = node
+            .inputs
+            .first()
+            .map(|&input| quote::keep_unicode_spaces(&self.emitter.relation(input).text).into_owned());
         let query = input.as_deref().unwrap_or_default();
         let sql = match (&node.work, &node.stage.kind) {
             (Work::Statement(statement), _) => {
@@ -237,8 +238,7 @@ impl Writer<'_> {
             (Work::Loop(_), _) => Err("the rows of the loop are not constant".into()),
             _ => Err(format!("a `{}` stage runs outside DuckDB", node.stage.type_name)),
         };
-        sql.map(|sql| if sql.ends_with('\n') { sql } else { ended([sql.trim_end_matches(';').to_string()]) })
-            .map_err(|why| (id, why))
+        sql.map_err(|why| (id, why))
     }
 
     fn file(&self, id: NodeId, query: Option<&str>, step: usize, index: usize) -> Result<file::ScriptWrite, String> {
@@ -246,7 +246,7 @@ impl Writer<'_> {
         if let Some(why) = holes_of(target).iter().find_map(script_holes::obstacle) {
             return Err(why);
         }
-        if target.path.has_secret() || mask_credentials(&target.path.value) != target.path.value {
+        if file_holds_a_secret(target) {
             return Err(HOLDS_A_SECRET.into());
         }
         let hole_sql = |hole: &Hole| {
@@ -307,25 +307,8 @@ impl Writer<'_> {
     }
 }
 
-const HOLDS_A_SECRET: &str = "it holds a secret, which a script must not";
-
 fn without_holes(sql: &str) -> Result<&str, String> {
     holes(sql).pop().map_or(Ok(sql), |hole| Err(script_holes::unknown(&hole.name)))
-}
-
-/// A column called `password` is no secret, so a query is searched only in its URLs.
-fn holds_credentials(sql: &str) -> bool {
-    if mask_credentials(sql) == sql {
-        return false;
-    }
-    let tokens = code_tokens(sql);
-    let sets_up = tokens.iter().take(5).any(|token| token.is_any(&["attach", "secret"]))
-        || tokens.first().is_some_and(|it| it.is("set"));
-    let is_connection = |text: &str| text.contains("://") || text.contains("password=");
-    sets_up
-        || tokens
-            .iter()
-            .any(|token| token.is_string() && is_connection(token.text) && mask_credentials(token.text) != token.text)
 }
 
 fn ended(statements: impl IntoIterator<Item = String>) -> String {

@@ -9,7 +9,6 @@ use super::failure::{Cause, Failure, Outcome};
 use super::steps::{Stepper, with_views};
 use crate::emit::duckdb::Emitter;
 use crate::ir::graph::{NodeId, Work};
-use crate::ir::plan::Placement;
 use crate::sql::lexer::find_name;
 
 /// After this long, the step that failed takes the blame.
@@ -66,9 +65,7 @@ impl Stepper<'_, '_> {
         let (plan, engine) = (self.emitter.plan, self.frame.engine);
         let mut emitter = self.emitter.clone();
         emitter.inlines_views = true;
-        let is_pasted = |id: NodeId| {
-            plan.is_cte(id) || *plan.placement(id) == Placement::View || id == step && self.node(id).query().is_some()
-        };
+        let is_pasted = |id: NodeId| plan.is_cte_or_view(id) || id == step && self.node(id).query().is_some();
         let stages: Vec<NodeId> =
             plan.closure_through(suspects.iter().copied(), is_pasted).into_iter().filter(|&id| is_pasted(id)).collect();
         let kind = failure.message().split(':').next()?;

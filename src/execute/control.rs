@@ -6,7 +6,8 @@ use std::time::{Duration, Instant};
 
 use super::failure::{Doing, Failure, Outcome};
 
-const TICK: Duration = Duration::from_millis(25);
+/// How often waiting work looks whether it should stop.
+pub const TICK: Duration = Duration::from_millis(25);
 
 #[derive(Clone, Default)]
 pub struct Control {

@@ -13,6 +13,9 @@ use crate::sql::parser::Parser;
 use crate::sql::quote::keep_unicode_spaces;
 use crate::sql::statement;
 
+/// What `describe` puts before a query, and so before the position of an error.
+pub const DESCRIBE_PREFIX: &str = "DESCRIBE FROM (";
+
 pub type TextRows = Vec<Vec<Option<String>>>;
 
 pub struct Engine {
@@ -83,7 +86,7 @@ impl Engine {
     pub fn describe(&self, query: &str) -> Outcome<Vec<Column>> {
         let mut statement = self.connection.prepare("FROM query(?)")?;
         let column = |row: &duckdb::Row<'_>| Ok(Column { name: row.get(0)?, sql_type: row.get(1)? });
-        let columns = statement.query_map([keep_unicode_spaces(&format!("DESCRIBE FROM ({query}\n)"))], column)?;
+        let columns = statement.query_map([keep_unicode_spaces(&format!("{DESCRIBE_PREFIX}{query}\n)"))], column)?;
         Ok(columns.collect::<Result<_, _>>()?)
     }
 

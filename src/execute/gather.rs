@@ -11,6 +11,7 @@ use super::runner::Runner;
 
 const MERGED_AT_ONCE: usize = 32;
 const ITERATION: &str = "\"(iteration)\"";
+const POSITION: &str = "\"(position)\"";
 
 #[derive(Default)]
 pub(super) struct Gather {
@@ -42,8 +43,14 @@ impl Gather {
         if !was_in_order {
             tables = vec![merge(runner, engine, &tables)?];
         }
-        let rows =
-            if was_in_order { union(&tables) } else { format!("{} ORDER BY {ITERATION}, rowid", union(&tables)) };
+        let mut rows = union(&tables);
+        if !was_in_order {
+            // `rowid` may be a column of the output.
+            rows = format!(
+                "SELECT * EXCLUDE ({POSITION}) FROM (SELECT *, row_number() OVER () AS {POSITION} {rows}) \
+                 ORDER BY {ITERATION}, {POSITION}"
+            );
+        }
         engine.run(&format!(
             "{}SELECT * EXCLUDE ({ITERATION}) FROM ({rows})",
             runner.storage().create("TABLE", result)

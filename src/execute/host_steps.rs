@@ -13,6 +13,7 @@ use crate::emit::duckdb::Emitter;
 use crate::ir::graph::NodeId;
 use crate::ir::jdbc::{Jdbc, Wanted};
 use crate::ir::job::Kind;
+use crate::resolve::context::Purpose;
 
 impl Stepper<'_, '_> {
     /// Gives its number of rows. Its results become tables, unless there is an `only_reader`.
@@ -38,6 +39,9 @@ impl Stepper<'_, '_> {
         }
         let exchange = Exchange { inputs, results, only_reader, ..self.exchange(control) };
         self.watched(id, control, || match &node.stage.kind {
+            Kind::Jdbc(_) if runner.job.context.inputs.purpose == Purpose::Test => {
+                Err(Failure::new("a test never reaches a database").note("give its rows under `given`"))
+            }
             Kind::Jdbc(jdbc) if self.is_read_by_backend(emitter, id, jdbc, &exchange)? => Ok(None),
             Kind::Jdbc(jdbc) if jdbc.is_query() => databases::run(jdbc, &exchange, &self.wanted(id)),
             Kind::Deferred(deferred) => {

@@ -14,7 +14,7 @@ use super::steps::Stepper;
 use super::turns::Turn;
 use crate::diagnostic::Diagnostic;
 use crate::emit::duckdb::{Emitter, failed_checks};
-use crate::emit::file::glob_literal;
+use crate::emit::file::read_parquet;
 use crate::ir::file::File;
 use crate::ir::graph::NodeId;
 use crate::ir::job::Kind;
@@ -60,7 +60,7 @@ impl Stepper<'_, '_> {
                     self.keep_results(id);
                     Ok(Some(rows))
                 }
-                (Pending::File(staged, rows), _) => staged.commit(self.frame.engine).map(|()| rows),
+                (Pending::File(staged, rows), _) => staged.commit().map(|()| rows),
                 (Pending::Rows(names, rows), Kind::Stdout(layout)) => {
                     log.print(&table::render(&names, &rows, layout)).map(|()| Some(rows.len().min(layout.limit) as u64))
                 }
@@ -160,8 +160,7 @@ fn compute_together(
             Ok(Pending::File(staged, rows))
         }
         Destination::Rows(path) => {
-            let file = glob_literal(&path.to_string_lossy());
-            let (names, rows) = engine.texts(&format!("FROM read_parquet({file}, hive_partitioning = false)"))?;
+            let (names, rows) = engine.texts(&format!("FROM {}", read_parquet(&path.to_string_lossy())))?;
             let _ = std::fs::remove_file(path);
             Ok(Pending::Rows(names, rows))
         }

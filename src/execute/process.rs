@@ -6,6 +6,7 @@
 use std::ffi::OsStr;
 use std::io;
 use std::os::unix::process::{CommandExt, ExitStatusExt};
+use std::path::PathBuf;
 use std::process::{Child, ChildStderr, ChildStdin, ChildStdout, Command, ExitStatus, Stdio};
 use std::sync::mpsc;
 use std::thread::JoinHandle;
@@ -13,10 +14,8 @@ use std::time::{Duration, Instant};
 
 use libc::{SIGKILL, SIGTERM, c_int, pid_t};
 
-use super::control::Control;
+use super::control::{Control, TICK};
 use super::failure::{Doing, Failure, Outcome};
-
-const TICK: Duration = Duration::from_millis(25);
 
 /// How long a stopped child has to clean up before it is killed.
 const GRACE: Duration = Duration::from_millis(500);
@@ -53,9 +52,10 @@ pub fn command(path: impl AsRef<OsStr>) -> Command {
     command
 }
 
-/// Runs a command to its end. It fails unless the exit code is 0.
-pub fn run(command: Command, program: Program<'_>, control: &Control) -> Outcome<()> {
-    Process::start(command, program, control)?.wait()
+/// The `java` of `JAVA_HOME`, or else the one on `PATH`.
+pub fn java() -> Command {
+    let in_home = std::env::var_os("JAVA_HOME").map(|home| PathBuf::from(home).join("bin/java"));
+    command(in_home.filter(|java| java.exists()).unwrap_or("java".into()))
 }
 
 impl Process {

@@ -52,7 +52,7 @@ impl<'a, 'b> Stepper<'a, 'b> {
 
     pub fn run_steps(&mut self) -> Outcome<Next> {
         let plan = self.emitter.plan;
-        if plan.decisions.iter().any(|decision| matches!(decision.placement, Placement::Stored | Placement::View)) {
+        if plan.has_tables_or_views() {
             self.runner.session.attach_stage_database(self.frame.engine)?;
         }
         if let Some(backend) = self.runner.backend {
@@ -72,6 +72,15 @@ impl<'a, 'b> Stepper<'a, 'b> {
     }
 
     pub fn run_step(&mut self, step: &Step) -> Outcome<Next> {
+        // Another engine takes no stream.
+        if let Some(source) = step.streams.filter(|_| self.runner.backend.is_some()) {
+            self.run_step(&Step::new(Action::Run(source), false))?;
+            return self.run_step(&Step {
+                streams: None,
+                releases: [&step.releases[..], &[source]].concat(),
+                ..step.clone()
+            });
+        }
         let (id, start) = (step.action.nodes()[0], Instant::now());
         if self.node(id).is_handler() {
             return Ok(Next::Continue);
@@ -143,11 +152,8 @@ impl<'a, 'b> Stepper<'a, 'b> {
     }
 
     fn attempt(&mut self, step: &Step, control: &Control) -> Outcome<Next> {
-        match (step.streams, self.runner.backend) {
-            (Some(source), None) => return self.stream(source, step.action.nodes()[0], control),
-            // Another engine takes no stream.
-            (Some(source), Some(_)) => drop(self.run_step(&Step::new(Action::Run(source), false))?),
-            (None, _) => {}
+        if let Some(source) = step.streams {
+            return self.stream(source, step.action.nodes()[0], control);
         }
         let (engine, start) = (self.frame.engine, Instant::now());
         let (id, rows) = match (&step.action, self.runner.backend) {

@@ -21,7 +21,7 @@ pub fn write(table: &Table, exchange: &Exchange<'_>) -> Outcome<Option<u64>> {
             (WriteMode::Append, true) => {
                 // With a parameter it is bound only once, and binding may sniff a CSV file.
                 let insert = format!("INSERT INTO {name} BY NAME FROM query(?)");
-                return Ok(engine.connection.execute(&insert, [query])? as u64);
+                return Ok(engine.connection.execute(&insert, [quote::keep_unicode_spaces(query)])? as u64);
             }
             (WriteMode::Upsert(key), false) => sql::create(&name, key),
             (_, false) => return engine.write(&format!("CREATE TABLE {name} AS FROM ({query}\n)")),

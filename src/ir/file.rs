@@ -47,7 +47,7 @@ pub struct CopyOption {
     /// In lower case.
     pub name: String,
     /// A DuckDB literal.
-    pub sql: String,
+    pub sql: Text,
     /// The value, where it is a plain one.
     pub text: Option<String>,
 }

@@ -120,26 +120,4 @@ impl Jdbc {
         let Task::Query(query) = &self.task else { return true };
         self.pre_statements.iter().chain([query]).any(|statement| statement.effect != Effect::None)
     }
-
-    /// Whether this query may still be running while `writer` writes its rows.
-    ///
-    /// Two URLs can name one database in many ways, so only databases of different kinds are known to be apart.
-    /// Within one, a reader holds a lock that `TRUNCATE` and DDL wait for, and a SQLite reader blocks any commit.
-    pub fn may_stream_into(&self, writer: &Jdbc) -> bool {
-        let only_adds_rows = writer.pre_statements.iter().all(|statement| statement.effect == Effect::None)
-            && match &writer.task {
-                Task::ForEachRow(statement) => statement.effect == Effect::Writes,
-                Task::Table(_) => true,
-                Task::Query(_) | Task::Run(_) => false,
-            };
-        let are_compatible = match (self.database, writer.database) {
-            (None | Some(Database::Jvm), _) | (_, None | Some(Database::Jvm)) => false,
-            (from, to) if from != to => true,
-            // The query reads a snapshot, taken before its first row reaches the writer.
-            (Some(Database::Postgres), _) => only_adds_rows,
-            _ => false,
-        };
-        // Rows that are committed as they come would stay if the query failed later.
-        are_compatible && !self.has_effect() && writer.autocommit != Some(true)
-    }
 }

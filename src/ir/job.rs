@@ -9,7 +9,7 @@ use super::file::{File, Table};
 use super::host::Host;
 use super::jdbc::Jdbc;
 use super::template::Text;
-use crate::diagnostic::{MASK, names_a_secret};
+use crate::diagnostic::{MASK, mask_credentials, names_a_secret};
 use crate::source::Span;
 
 #[derive(Debug, Default)]
@@ -80,6 +80,12 @@ pub struct Policy {
     pub retries: u32,
     pub retry_delay: Duration,
     pub timeout: Option<Duration>,
+}
+
+impl Policy {
+    pub fn is_set(&self) -> bool {
+        self.retries > 0 || self.timeout.is_some()
+    }
 }
 
 #[derive(Debug)]
@@ -227,7 +233,7 @@ pub fn describe_iteration(index: usize, row: &[Cell]) -> String {
 pub fn describe_row(row: &[Cell]) -> String {
     let value = |cell: &Cell| match &cell.text {
         _ if names_a_secret(&cell.name) => format!("{} = {MASK}", cell.name),
-        text => format!("{} = {:.60}", cell.name, text.as_deref().unwrap_or("NULL")),
+        text => format!("{} = {:.60}", cell.name, mask_credentials(text.as_deref().unwrap_or("NULL"))),
     };
     row.iter().map(value).collect::<Vec<_>>().join(", ")
 }

@@ -88,6 +88,14 @@ impl Plan {
         matches!(self.placement(node), Placement::Inlined | Placement::Shared)
     }
 
+    pub fn is_cte_or_view(&self, node: NodeId) -> bool {
+        self.is_cte(node) || *self.placement(node) == Placement::View
+    }
+
+    pub fn has_tables_or_views(&self) -> bool {
+        self.decisions.iter().any(|decision| matches!(decision.placement, Placement::Stored | Placement::View))
+    }
+
     /// In running order: these nodes, the CTEs that they read at any remove, and the tables and views that those read.
     pub fn closure(&self, nodes: impl IntoIterator<Item = NodeId>) -> BTreeSet<NodeId> {
         self.closure_through(nodes, |node| self.is_cte(node))

@@ -4,7 +4,7 @@ use std::fmt;
 use std::sync::Arc;
 
 use super::hole::{Hole, has_hole, show_holes};
-use crate::diagnostic::{holds_a_secret, mask_credentials};
+use crate::diagnostic::{MASK, holds_a_secret, mask_credentials};
 use crate::source::Span;
 
 /// A string of the job, before its values are quoted for the language that it is written in.
@@ -38,6 +38,20 @@ pub enum Origin {
     CommandLine,
     Row,
     Environment,
+    /// Computed from both, so it is checked like the one and hidden like the other.
+    RowAndEnvironment,
+}
+
+impl Origin {
+    /// The origin of what is computed from two values.
+    pub fn with(self, other: Self) -> Self {
+        let is_both = self.min(other) == Self::Row && self.max(other) == Self::Environment;
+        if is_both { Self::RowAndEnvironment } else { self.max(other) }
+    }
+
+    pub fn has_environment(self) -> bool {
+        self >= Self::Environment
+    }
 }
 
 #[derive(Clone, Debug)]
@@ -103,6 +117,10 @@ impl Insert {
         }
     }
 
+    pub fn is_hole(&self) -> bool {
+        matches!(self.content, Content::Hole(_))
+    }
+
     pub fn is_null(&self) -> bool {
         match &self.content {
             Content::Pieces(pieces) => matches!(&pieces[..], [Piece::Value(only)] if only.is_null()),
@@ -110,8 +128,8 @@ impl Insert {
         }
     }
 
-    fn is_secret(&self) -> bool {
-        (self.origin == Origin::Environment || holds_a_secret(&self.name, || self.text())) && !has_hole(&self.text())
+    pub fn is_secret(&self) -> bool {
+        (self.origin.has_environment() || holds_a_secret(&self.name, || self.text())) && !has_hole(&self.text())
     }
 }
 
@@ -159,6 +177,11 @@ pub struct Text {
 impl Text {
     pub fn new(value: impl Into<String>, span: &Span) -> Self {
         Self { value: value.into(), without_secrets: None, span: span.clone() }
+    }
+
+    /// The same text, made from a secret, so that none of it is shown.
+    pub fn hidden(self) -> Self {
+        Self { without_secrets: Some(MASK.into()), ..self }
     }
 
     pub fn has_hole(&self) -> bool {

@@ -84,6 +84,28 @@ impl Tree {
         }
     }
 
+    /// The operator of a comparison of this kind, and the one that means the same with the sides swapped.
+    pub fn operators(kind: &str) -> Option<(&'static str, &'static str)> {
+        Some(match kind {
+            "COMPARE_EQUAL" => ("=", "="),
+            "COMPARE_NOTEQUAL" => ("<>", "<>"),
+            "COMPARE_LESSTHAN" => ("<", ">"),
+            "COMPARE_LESSTHANOREQUALTO" => ("<=", ">="),
+            "COMPARE_GREATERTHAN" => (">", "<"),
+            "COMPARE_GREATERTHANOREQUALTO" => (">=", "<="),
+            _ => return None,
+        })
+    }
+
+    pub fn groups_by_all(&self) -> bool {
+        self["aggregate_handling"].text() == "FORCE_AGGREGATES"
+    }
+
+    /// The value of a literal that is a whole number.
+    pub fn integer(&self) -> Option<usize> {
+        (self["literal"]["kind"].text() == "INTEGER").then(|| self["literal"]["text"].text().parse().ok())?
+    }
+
     /// Whether two expressions are the same, wherever they stand and whatever their aliases.
     pub fn is_same(&self, other: &Tree) -> bool {
         fn meaning(tree: &Tree) -> impl Iterator<Item = &(&'static str, Tree)> {

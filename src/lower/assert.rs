@@ -4,7 +4,7 @@ use super::fields::Fields;
 use super::keys::{Key, KeyShape, StageType};
 use crate::diagnostic::Diagnostic;
 use crate::ir::job::{Assert, Kind};
-use crate::ir::template::{Piece, Template, Text};
+use crate::ir::template::{Template, Text};
 use crate::resolve::value::{Data, Value};
 use crate::sql::lexer::{self, Dialect};
 use crate::sql::quote::{readable_name, string};
@@ -95,8 +95,8 @@ fn checks_query(fields: &mut Fields<'_>) -> Option<Text> {
         return fields.report(problem.hint(format!("give it one of `{}`", CHECK_KEYS.join("`, `"))));
     }
 
-    let mut pieces = Vec::new();
-    CHECK_KEYS.iter().filter_map(|key| fields.value(key)).for_each(|value| collect_pieces(value, &mut pieces));
+    // The pieces tell the finished query which of its values are secret.
+    let pieces = CHECK_KEYS.iter().filter_map(|key| fields.value(key)).flat_map(Value::all_pieces).collect();
     let order = if queries.len() > 1 { "\nORDER BY problem" } else { "" };
     let template = Template { pieces, span: fields.span.clone() };
     (!queries.is_empty()).then(|| template.with_value(queries.join("\nUNION ALL\n") + order))
@@ -217,14 +217,4 @@ fn unique_query(key: &[Text]) -> String {
          SELECT struct_pack({columns})::VARCHAR AS repeated, count(*) AS copies\n  \
          FROM input1 WHERE {has_value} GROUP BY {columns} HAVING count(*) > 1\n) HAVING count(*) > 0"
     )
-}
-
-/// The pieces tell the finished query which of its values are secret.
-fn collect_pieces(value: &Value, pieces: &mut Vec<Piece>) {
-    match &value.data {
-        Data::Null => {}
-        Data::Scalar { pieces: own, .. } => pieces.extend(own.iter().cloned().chain([Piece::Written("\n".into())])),
-        Data::List(items) => items.iter().for_each(|item| collect_pieces(item, pieces)),
-        Data::Map(members) => members.values().for_each(|member| collect_pieces(&member.value, pieces)),
-    }
 }

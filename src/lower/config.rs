@@ -1,5 +1,6 @@
 //! A whole file's values, for `ulc config`.
 
+use super::fields::parse_flag;
 use super::job_file::with_declarations;
 use crate::diagnostic::Diagnostic;
 use crate::ir::hole::HoleSource;
@@ -35,13 +36,15 @@ fn value(node: &Node, scope: &Scope, with_jinja: bool, diagnostics: &mut Vec<Dia
             let mut scope = scope.clone();
             let item = |item: &Node| {
                 let rendered = value(item, &scope, with_jinja, diagnostics);
-                scope = if item.get("type").and_then(Node::text) == Some("set") { open(&scope) } else { scope.clone() };
+                if item.get("type").and_then(Node::text).is_some_and(|it| it.eq_ignore_ascii_case("set")) {
+                    scope = open(&scope);
+                }
                 rendered
             };
             Data::List(items.iter().filter_map(item).collect())
         }
         Shape::Map(entries) => {
-            let with_jinja = node.get("template").and_then(Node::text).map_or(with_jinja, |flag| flag == "true");
+            let with_jinja = node.get("template").and_then(Node::text).and_then(parse_flag).unwrap_or(with_jinja);
             let rendered = entries.iter().filter_map(|(key, entry)| {
                 let inner = match key.as_str() {
                     "sub_stage" if entry.node.entries().is_some() => {

@@ -173,11 +173,7 @@ impl<'a> Fields<'a> {
     }
 
     pub fn flag(&mut self, key: &str) -> Option<bool> {
-        self.parsed(key, "true or false", |text| match text.to_ascii_lowercase().as_str() {
-            "true" | "yes" | "on" => Some(true),
-            "false" | "no" | "off" => Some(false),
-            _ => None,
-        })
+        self.parsed(key, "true or false", parse_flag)
     }
 
     pub fn count(&mut self, key: &str) -> Option<usize> {
@@ -219,7 +215,10 @@ impl<'a> Fields<'a> {
         for part in template.parts() {
             let (text, insert) = match part {
                 Part::Code(code) => (code, None),
-                Part::Data(insert) => (insert.text(), Some(insert).filter(|insert| insert.origin == Origin::Row)),
+                Part::Data(insert) => (
+                    insert.text(),
+                    Some(insert).filter(|it| matches!(it.origin, Origin::Row | Origin::RowAndEnvironment)),
+                ),
             };
             let end = start + text.len();
             if let Some(insert) = insert {
@@ -229,14 +228,29 @@ impl<'a> Fields<'a> {
                 // The value is judged with the rest of the names that it touches: `.` and `.` make `..`.
                 let from = path.value[..start].rfind('/').map_or(0, |slash| slash + 1);
                 let to = path.value[end..].find('/').map_or(path.value.len(), |slash| end + slash);
-                let leaves_the_start = start == 0 && (path.value.starts_with(['/', '~']) || text.contains("://"));
+                let leaves_the_start = start == 0
+                    && insert.origin == Origin::Row
+                    && (path.value.starts_with(['/', '~']) || text.contains("://"));
                 if leaves_the_start || path.value[from..to].split('/').any(|name| name == "..") {
-                    return self.error(key, format!("would leave its folder: `{}` is `{text}`", insert.name));
+                    let shown = if insert.origin == Origin::Row {
+                        format!("`{}` is `{text}`", insert.name)
+                    } else {
+                        "a row puts `..` in it".into()
+                    };
+                    return self.error(key, format!("would leave its folder: {shown}"));
                 }
             }
             start = end;
         }
         Some(path)
+    }
+}
+
+pub fn parse_flag(text: &str) -> Option<bool> {
+    match text.to_ascii_lowercase().as_str() {
+        "true" | "yes" | "on" => Some(true),
+        "false" | "no" | "off" => Some(false),
+        _ => None,
     }
 }
 

@@ -7,7 +7,7 @@ pub struct StageType {
     pub name: &'static str,
     pub help: &'static str,
     pub keys: &'static [Key],
-    /// Gives `None` only after reporting an error through the fields.
+    /// Gives `None` only after reporting an error through the fields, or while the stage waits for a value.
     pub lower: fn(&mut Fields<'_>) -> Option<Kind>,
 }
 

@@ -61,3 +61,14 @@ pub const JOB_KEYS: &[Key] = &[
     Key::optional("settings", KeyShape::Map, "`database`, `extensions` and any DuckDB setting"),
     Key::optional("unit_tests", KeyShape::Any, "tests for `ulc test`"),
 ];
+
+#[cfg(test)]
+mod tests {
+    use std::collections::BTreeSet;
+
+    #[test]
+    fn every_key_of_a_job_is_described() {
+        let described: BTreeSet<&str> = super::JOB_KEYS.iter().map(|key| key.name).collect();
+        assert_eq!(described, crate::resolve::scope::JOB_KEYS.into());
+    }
+}

@@ -16,6 +16,10 @@ use crate::syntax::document::Node;
 pub(super) fn lower(node: Option<&Node>, scope: &Scope, diagnostics: &mut Vec<Diagnostic>) -> Settings {
     let mut settings = Settings::default();
     let Some(node) = node else { return settings };
+    // Another setting may use today's date. A machine with no zone database still has DuckDB's, which checks the name.
+    let zone = node.entries().into_iter().flatten().find(|(key, _)| key.eq_ignore_ascii_case("timezone"));
+    let zone = zone.and_then(|(_, zone)| Renderer::new(scope).value(&zone.node).ok()??.text());
+    zone.and_then(|name| TimeZone::get(&name).ok()).into_iter().for_each(|zone| set_today(&scope.context, zone));
     let members = match Renderer::new(scope).value(node).map(|value| value.map(|value| value.data)) {
         Ok(Some(Data::Map(members))) => members,
         Ok(None | Some(Data::Null)) => return settings,
@@ -44,7 +48,7 @@ pub(super) fn lower(node: Option<&Node>, scope: &Scope, diagnostics: &mut Vec<Di
             }
         }
     }
-    // A machine with no zone database still has DuckDB's, which is what checks the name.
+    // The whole of `settings` may be a variable.
     if let Some(zone) = settings.timezone.as_ref().and_then(|name| TimeZone::get(&name.value).ok()) {
         set_today(&scope.context, zone);
     }

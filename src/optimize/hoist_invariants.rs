@@ -35,8 +35,6 @@ pub struct Hoisted {
     pub columns: Needs,
     /// The column that every reader compares with one value of the row.
     pub key: Option<(String, Parameter)>,
-    /// The body's nodes that read it.
-    pub readers: Vec<NodeId>,
 }
 
 impl<'a> Invariants<'a> {
@@ -92,7 +90,7 @@ impl<'a> Invariants<'a> {
         let candidates = (0..nodes.len()).filter(|&id| is_live[id] && self.is_invariant[id]);
         let hoisted = candidates.map(|node| {
             let key = self.key(node, &readers[node]).filter(|_| !self.body.outputs.contains(&node));
-            Hoisted { node, columns: needs[node].clone(), key, readers: readers[node].clone() }
+            Hoisted { node, columns: needs[node].clone(), key }
         });
         hoisted.filter(|hoisted| rows >= self.fewest_rows(hoisted)).collect()
     }

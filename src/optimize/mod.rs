@@ -1,6 +1,6 @@
 //! Decides where each stage is computed, with a file for each rule.
 //!
-//! The first two passes keep the job's guarantees and always run. The rest only make it faster.
+//! `pin_stages` keeps the job's guarantees. It always runs, as do `drop_unused`, `cut_chains` and `schedule`.
 
 mod cut_chains;
 mod drop_unused;

@@ -37,8 +37,7 @@ fn reason_to_store(planner: &Planner<'_>, id: NodeId, uses: &Uses) -> Option<Str
     if let Some(write) = planner.timeline.rival_writes[id].1.filter(is_read_after) {
         return Some(format!("`{}` changes what it reads", planner.node(write).label()));
     }
-    let has_policy = node.stage.policy.retries > 0 || node.stage.policy.timeout.is_some();
-    if has_policy && !matches!(node.stage.kind, Kind::Assert(_)) {
+    if node.stage.policy.is_set() && !matches!(node.stage.kind, Kind::Assert(_)) {
         return Some("it has its own retries or timeout".into());
     }
     // With one reader, and nothing in between that it could see, it may as well be computed there.

@@ -113,8 +113,7 @@ fn release_tables(plan: &Plan, results: &[NodeId], steps: &mut [Step]) {
     }
     let mut is_read_later = vec![false; plan.decisions.len()];
     let mut newly_read = |nodes: &mut dyn Iterator<Item = NodeId>| -> Vec<NodeId> {
-        let expands =
-            |node: NodeId| !is_read_later[node] && (plan.is_cte(node) || *plan.placement(node) == Placement::View);
+        let expands = |node: NodeId| !is_read_later[node] && plan.is_cte_or_view(node);
         let read: Vec<NodeId> =
             plan.closure_through(nodes, expands).into_iter().filter(|&it| !is_read_later[it]).collect();
         read.iter().for_each(|&node| is_read_later[node] = true);

@@ -67,7 +67,7 @@ impl Timeline {
             if !matches!(plan.placement(id), Placement::Effect | Placement::Stored) {
                 continue;
             }
-            let is_alone = node.stage.policy.retries > 0 || node.stage.policy.timeout.is_some();
+            let is_alone = node.stage.policy.is_set();
             let is_a_script_output = !request.for_script || matches!(node.stage.kind, Kind::File(_));
             let may_share = request.rules == Rules::All && is_output(node) && !is_alone && is_a_script_output;
             open_wave = may_share.then(|| open_wave.filter(|&start| last_rival[id] < Some(start)).unwrap_or(id));

@@ -4,7 +4,7 @@ use serde_json::Value as Json;
 
 use crate::diagnostic::{MASK, mask_credentials, names_a_secret};
 use crate::ir::hole::show_holes;
-use crate::ir::template::{Origin, inserts, plain_text};
+use crate::ir::template::{inserts, plain_text};
 use crate::resolve::value::{Data, Value, json_literal};
 
 /// `numbers_are_loose`: HOCON reads `007` and `5.` as numbers too.
@@ -24,7 +24,7 @@ pub fn json(value: &Value, key: &str, numbers_are_loose: bool) -> Json {
             };
             let has_secret = inserts(pieces)
                 .iter()
-                .any(|it| names_a_secret(&it.name) || it.origin == Origin::Environment && is_secret(&it.name));
+                .any(|it| names_a_secret(&it.name) || it.origin.has_environment() && is_secret(&it.name));
             let hidden = value.template().filter(|_| has_secret).map(|template| template.plain().to_string());
             let text = hidden.unwrap_or_else(|| mask_credentials(&show_holes(&plain_text(pieces))).into_owned());
             let loose = || loose_number(&text).filter(|_| numbers_are_loose);

@@ -51,6 +51,8 @@ impl Excerpt {
         let line_start = file.line_starts()[line - 1];
         let written = file.text[line_start..].lines().next().unwrap_or("");
         let masked = secrets.mask(written).replace(|it: char| it.is_control() && it != '\t', " ");
+        // In a CI log, `##[` starts a command.
+        let masked = masked.replace("##[", "# [");
         // Masking moves the text about, so a place is found again by what stands before or after it.
         let moved = |offset: usize| {
             let (before, after) = written.split_at(written.floor_char_boundary(offset - line_start));

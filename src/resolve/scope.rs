@@ -12,7 +12,7 @@ use crate::ir::template::{Content, Insert, Origin, Piece};
 use crate::source::{SourceFile, Span};
 use crate::syntax::document::{Entries, Entry, Node, Shape};
 
-/// The top-level keys that are not variables.
+/// The top-level keys that are not variables. `lower::JOB_KEYS` describes them.
 pub const JOB_KEYS: [&str; 9] =
     ["stage", "vars", "required_vars", "macros", "on_failure", "finally", "raw_vars", "settings", "unit_tests"];
 
@@ -93,8 +93,10 @@ impl Scope {
 
     /// Whether something other than a job file gives this variable.
     pub fn is_given(&self, name: &str) -> bool {
-        let outer = name.split('.').next().unwrap_or(name);
-        self.layers.iter().filter(|layer| layer.rank >= Rank::Set).any(|layer| layer.has(outer))
+        self.layers
+            .iter()
+            .filter(|layer| layer.rank >= Rank::Set)
+            .any(|layer| layer.has(name) || layer.has_inside(name))
     }
 
     pub fn has(&self, name: &str) -> bool {
@@ -127,6 +129,18 @@ impl Layer {
         match &self.variables {
             Variables::Written(entries) => entries.contains_key(name),
             Variables::Given(members) => members.contains_key(name),
+        }
+    }
+
+    /// Whether a map of it has this dotted name. What is no map yet, such as a substitution, may turn out to.
+    fn has_inside(&self, name: &str) -> bool {
+        let path: Vec<String> = name.split('.').map(String::from).collect();
+        match &self.variables {
+            Variables::Written(entries) => entries.get(&path[0]).is_some_and(|outer| {
+                let mut keys = path[1..].iter();
+                keys.try_fold(&outer.node, |node, key| node.entries().map_or(Some(node), |_| node.get(key))).is_some()
+            }),
+            Variables::Given(members) => members.get(&path[0]).and_then(|it| it.value.at(&path[1..])).is_some(),
         }
     }
 }

@@ -47,6 +47,16 @@ impl Value {
         if let Data::Scalar { pieces, .. } = &self.data { Some(plain_text(pieces)) } else { None }
     }
 
+    /// The pieces of all its scalars, a line each.
+    pub fn all_pieces(&self) -> Vec<Piece> {
+        match &self.data {
+            Data::Null => Vec::new(),
+            Data::Scalar { pieces, .. } => pieces.iter().cloned().chain([Piece::Written("\n".into())]).collect(),
+            Data::List(items) => items.iter().flat_map(Value::all_pieces).collect(),
+            Data::Map(members) => members.values().flat_map(|member| member.value.all_pieces()).collect(),
+        }
+    }
+
     /// The items of a list. Any other value is a list of one, and null of none.
     pub fn items(&self) -> &[Value] {
         match &self.data {

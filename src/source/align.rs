@@ -7,7 +7,7 @@ use std::ops::Range;
 
 use similar::{Algorithm, DiffOp};
 
-/// Beyond this many words a diff could take seconds, and the whole span is reported instead.
+/// With this many words more on one side, a diff could take seconds, and the whole span is reported instead.
 const MOST_WORDS: usize = 20_000;
 
 pub fn word_at(source: &str, derived: &str, offset: usize) -> Option<Range<usize>> {

@@ -59,7 +59,7 @@ impl Filler {
             // Without the first space, a value could turn MySQL's `--` into two minus signs, or `/*` into `/*!`.
             Some(token) if !token.is_code() => {
                 let space = if token.text.ends_with(' ') { "" } else { " " };
-                format!("{space}{} ", quote::comment(&text).replace(['*', '/'], " "))
+                format!("{space}{} ", text.replace(|it: char| it.is_control() || "*/'\"\\".contains(it), " "))
             }
             Some(_) if insert.is_null() => {
                 return Err(Diagnostic::error(format!("`{name}` is NULL, so it cannot stand inside quotes"))
@@ -157,7 +157,9 @@ pub fn typed_literal(text: &str, sql_type: &str, dialect: Dialect) -> String {
         (Dialect::MySql, Some(name)) if zoned => {
             format!("{name} {}", literal(text.rfind(['+', '-']).map_or(text, |offset| &text[..offset])))
         }
-        (Dialect::Postgres | Dialect::Standard, Some(_)) if zoned => format!("{sql_type} {}", literal(text)),
+        (Dialect::Postgres | Dialect::Standard | Dialect::Warehouse, Some(_)) if zoned => {
+            format!("{sql_type} {}", literal(text))
+        }
         (Dialect::Sqlite, _) | (_, None) => literal(text),
         (_, Some(name)) => format!("{name} {}", literal(text)),
     }

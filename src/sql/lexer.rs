@@ -9,6 +9,8 @@ pub enum Dialect {
     MySql,
     Sqlite,
     Spark,
+    /// Redshift and Snowflake: a backslash escapes in strings, `$$` quotes, and `//` starts a comment.
+    Warehouse,
     /// Any other database: quotes are doubled, and a backslash is no escape.
     Standard,
 }
@@ -100,6 +102,13 @@ pub fn top_level<'a, 'b>(tokens: &'a [Token<'b>]) -> impl Iterator<Item = (usize
     })
 }
 
+/// A list's items, split at the commas outside round brackets.
+pub fn list_items(list: &str) -> Vec<&str> {
+    let (tokens, mut start) = (code_tokens(list), 0);
+    let ends = top_level(&tokens).filter(|(_, token)| token.is(",")).map(|(_, comma)| comma.start).chain([list.len()]);
+    ends.map(|end| list[std::mem::replace(&mut start, end + 1)..end].trim()).collect()
+}
+
 /// The bytes of the first of these words that stands outside round brackets.
 pub fn find_clause(sql: &str, words: &[&str]) -> Option<Range<usize>> {
     top_level(&code_tokens(sql)).find(|(_, token)| token.is_any(words)).map(|(_, token)| token.range())
@@ -148,13 +157,16 @@ fn next_token(rest: &str, dialect: Dialect) -> (TokenKind, Option<usize>) {
             (TokenKind::LineComment, rest.find(|next| next == '\n' || ends_at_return && next == '\r'))
         }
         '#' if dialect == MySql => (TokenKind::LineComment, rest.find('\n')),
+        '/' if dialect == Warehouse && starts("//") => (TokenKind::LineComment, rest.find(['\n', '\r'])),
         '/' if starts("/*") => (TokenKind::BlockComment, comment_length(rest, !matches!(dialect, MySql | Sqlite))),
-        '\'' | '"' => quoted(1, first, matches!(dialect, MySql | Spark)),
+        '\'' | '"' => quoted(1, first, matches!(dialect, MySql | Spark) || dialect == Warehouse && first == '\''),
         '`' if dialect != Postgres => quoted(1, first, false),
         '[' if dialect == Sqlite => (TokenKind::Quoted { quote: ']', backslash_escapes: false }, after(rest, 1, "]")),
         'e' | 'E' if like_postgres && starts("e'") => quoted(2, '\'', true),
         'u' | 'U' if dialect == Postgres && starts("u&'") => quoted(3, '\'', true),
-        '$' if like_postgres && let Some(tag) = dollar_tag(rest) => {
+        '$' if (like_postgres || dialect == Warehouse)
+            && let Some(tag) = dollar_tag(rest) =>
+        {
             (TokenKind::DollarQuoted(tag.len()), after(rest, tag.len(), tag))
         }
         _ if is_word_character(first) => (TokenKind::Word, until(|next| !is_word_character(next) && next != '$')),

@@ -1,4 +1,4 @@
-//! Writes text into SQL so that it stays text.
+//! Writes text into SQL, or a shell command, so that it stays text.
 
 use std::borrow::Cow;
 
@@ -10,7 +10,10 @@ pub fn string(text: &str) -> String {
 }
 
 pub fn string_in(text: &str, dialect: Dialect) -> String {
-    format!("'{}'", escape(text, '\'', matches!(dialect, Dialect::MySql | Dialect::Spark), dialect))
+    format!(
+        "'{}'",
+        escape(text, '\'', matches!(dialect, Dialect::MySql | Dialect::Spark | Dialect::Warehouse), dialect)
+    )
 }
 
 /// A DuckDB name, always in quotes.

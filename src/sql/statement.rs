@@ -72,14 +72,14 @@ pub fn effects(sql: &str) -> Effects {
             Effects { takes_ctes: (verb == 0).then_some(0..sql.len()), ..on_target(rest) }
         }
         "alter" if rest.iter().any(|token| token.is("rename")) => Effects { reach: Reach::Database, ..unknown },
-        "create" | "drop" if has(&["secret"]) => {
+        "create" | "drop" if is_about(rest, &["secret"]) => {
             if has(&["persistent"]) {
                 Effects::default()
             } else {
                 session
             }
         }
-        "drop" if has(&["schema"]) || rest.iter().any(|it| it.is("cascade")) => {
+        "drop" if is_about(rest, &["schema"]) || rest.iter().any(|it| it.is("cascade")) => {
             Effects { reach: Reach::Database, ..unknown }
         }
         "truncate" | "drop" | "alter" | "comment" => on_target(rest),
@@ -101,6 +101,12 @@ pub fn effects(sql: &str) -> Effects {
         "checkpoint" | "force" | "analyze" | "vacuum" => Effects { reach: Reach::Database, ..session },
         _ => unknown,
     }
+}
+
+/// Whether it is a `CREATE` or `DROP` of one of these kinds of thing.
+pub fn is_about(tokens: &[Token<'_>], kinds: &[&str]) -> bool {
+    let kind = tokens.iter().skip(1).find(|it| !it.is_any(&["or", "replace", "temp", "temporary", "persistent"]));
+    tokens.first().is_some_and(|verb| verb.is_any(&["create", "drop"])) && kind.is_some_and(|kind| kind.is_any(kinds))
 }
 
 /// The last part of the first name after the statement's keywords, and the bytes of that whole name.

@@ -15,13 +15,18 @@ pub enum Format {
 }
 
 impl Format {
+    pub const EXTENSIONS: [(&str, Self); 6] = [
+        ("conf", Self::Hocon),
+        ("hocon", Self::Hocon),
+        ("json", Self::Hocon),
+        ("yaml", Self::Yaml),
+        ("yml", Self::Yaml),
+        ("toml", Self::Toml),
+    ];
+
     pub fn of(path: &Path) -> Option<Self> {
-        match path.extension()?.to_str()?.to_ascii_lowercase().as_str() {
-            "conf" | "hocon" | "json" => Some(Self::Hocon),
-            "yaml" | "yml" => Some(Self::Yaml),
-            "toml" => Some(Self::Toml),
-            _ => None,
-        }
+        let extension = path.extension()?;
+        Self::EXTENSIONS.into_iter().find(|(known, _)| extension.eq_ignore_ascii_case(known)).map(|(_, format)| format)
     }
 }
 

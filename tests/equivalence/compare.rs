@@ -50,7 +50,12 @@ impl Bench {
             true => difference(&expected, &written(folder)).map(|difference| format!("{way}: {difference}")),
             false => Some(format!("{way} failed: {}", error_of(output))),
         };
-        let run = ulc(&optimized, &["run", "../job.yaml"]);
+        let run = ulc(&optimized, &["run", "../job.yaml", "--verbose"]);
+        // A run survives a rule that writes broken SQL, by going on without it.
+        let log = String::from_utf8_lossy(&run.stderr);
+        if let Some(line) = log.lines().find(|line| line.contains("Parser Error")) {
+            return Verdict::Different(format!("a rule wrote SQL that does not parse: {line}"));
+        }
         let compiled = ulc(&script, &["compile", "../job.yaml", "-o", "job.sql"]);
         let with_script = !String::from_utf8_lossy(&compiled.stderr).contains("ulc run");
         let found = check("the optimized run", &run, &optimized)

@@ -100,6 +100,15 @@ fn text() -> impl Strategy<Value = String> {
     prop::collection::vec(select(FRAGMENTS), 0..5).prop_map(|fragments| fragments.concat())
 }
 
+#[test]
+fn a_redshift_temporary_table_starts_no_comment() {
+    let start = "select * from #t --it's temporary\nwhere a = '";
+    let pieces = vec![written(start), value(r"it's \"), written("'")];
+    let template = Template { pieces, span: SourceFile::new("job.yaml", "").whole() };
+    let filled = fill(&template, ulc::sql::foreign::dialect_of("redshift")).unwrap().value;
+    assert_eq!(filled, format!(r"{start}it''s \\'"));
+}
+
 fn written(code: &str) -> Piece {
     Piece::Written(code.into())
 }

@@ -53,7 +53,23 @@ fn a_change_goes_as_far_as_it_can_and_no_further() {
     const ROWS: &str = "the rows of `out.csv` may change";
     const B: &str = "column `b` of `out.csv` may change";
     let cases = [
-        ("select 9007199254740992 as b", "select 9007199254740993 as b", ROWS),
+        ("select 9007199254740992 as b", "select 9007199254740993 as b", B),
+        (
+            "select regexp_split_to_table(s, ',') as b from 'x.csv'",
+            "select regexp_split_to_table(s, ';') as b from 'x.csv'",
+            ROWS,
+        ),
+        (
+            "select split(s, ',') as a, unnest(a) as b from 'x.csv'",
+            "select split(s, ';') as a, unnest(a) as b from 'x.csv'",
+            ROWS,
+        ),
+        ("select struct_pack(A := 1) as b", "select struct_pack(a := 1) as b", ROWS),
+        (
+            "select * rename (a as B) from 'x.csv'",
+            "select * rename (a as b) from 'x.csv'",
+            "column `B` of `out.csv` is renamed to `b`; the rows of `out.csv` may change",
+        ),
         ("select 1.0 as b", "select 1.00 as b", B),
         ("select 'a' as b", "select 'A' as b", B),
         ("select 'a b' as b", "select 'a  b' as b", B),

@@ -6,6 +6,7 @@ use std::ops::Range;
 use crate::ir::graph::{Body, Graph, Node, NodeId, Work};
 use crate::ir::hole::has_hole;
 use crate::sql::lexer::code_tokens;
+use crate::sql::logical::unnests;
 use crate::sql::logical::{MissingColumn, Plan, Planner, Printer, QueryId, rules};
 
 /// The logical plans of a whole graph. Build it once, and ask it about any node.
@@ -131,8 +132,8 @@ impl<'a> Builder<'a> {
         let head = &tokens[..tokens.iter().position(|token| token.is("(")).unwrap_or(0)];
         if head.iter().any(|token| token.is_any(&["macro", "function"])) {
             self.planner.macros.extend(head.last().and_then(|name| name.content()));
-            let expanding = ["unnest", "unlist", "columns", "generate_subscripts", "regexp_split_to_table"];
-            self.planner.macros_expand |= tokens.iter().any(|token| token.is_any(&expanding));
+            self.planner.macros_expand |=
+                tokens.iter().any(|it| it.is("columns") || unnests(&it.text.to_ascii_lowercase()));
         }
     }
 }

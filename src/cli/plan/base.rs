@@ -7,8 +7,8 @@ use std::sync::Arc;
 use super::batch::{self, Attempt, Compiler};
 use super::recorder::Recorder;
 use super::revision::Revision;
-use super::working_tree::Repository;
 use super::{Arguments, data};
+use crate::cli::working_tree::Repository;
 use crate::cli::workspace::Workspace;
 use crate::cli::{Exit, Finish, job_files};
 use crate::diagnostic::{Diagnostic, Secrets};
@@ -19,8 +19,7 @@ use crate::review::downstream::Readers;
 use crate::review::outline::{Location, Outline};
 use crate::review::report::{Base, JobReview, Notice, Review, Status};
 use crate::source::normalize;
-
-const EXTENSIONS: [&str; 6] = ["conf", "hocon", "json", "yaml", "yml", "toml"];
+use crate::syntax::document::Format;
 
 /// A job in either tree, or in both.
 struct Pair<T> {
@@ -120,7 +119,10 @@ fn find_jobs(paths: &[PathBuf], inputs: &Inputs, revision: &Revision) -> Vec<Pai
 }
 
 fn other_spellings(path: &Path) -> impl Iterator<Item = PathBuf> {
-    EXTENSIONS.iter().filter(|_| path.extension().is_some()).map(|extension| path.with_extension(extension))
+    Format::EXTENSIONS
+        .iter()
+        .filter(|_| path.extension().is_some())
+        .map(|(extension, _)| path.with_extension(extension))
 }
 
 /// Also tells whether the job is untouched: then its base is not compiled.

@@ -5,14 +5,13 @@ mod batch;
 mod data;
 mod recorder;
 mod revision;
-pub mod working_tree;
 
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use clap::Args;
 
-use self::working_tree::WorkingTree;
+use super::working_tree::WorkingTree;
 use super::workspace::Workspace;
 use super::{Finish, job_files};
 use crate::compile::Goal;

@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use std::process::{Child, ChildStdin, ChildStdout, Command, Stdio};
 use std::sync::{Arc, Mutex, PoisonError};
 
-use super::working_tree::{Repository, outside, plain_folder};
+use crate::cli::working_tree::{Repository, outside, plain_folder};
 use crate::diagnostic::Diagnostic;
 use crate::source::{Loader, normalize};
 

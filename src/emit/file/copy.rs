@@ -48,7 +48,7 @@ impl Copy {
             copy = copy.with("use_tmp_file", "false");
         }
         let options = if file.format == Format::Avro && !file.is_url() { &[][..] } else { &file.options };
-        options.iter().fold(copy, |copy, option| copy.with(&option.name, &option.sql))
+        options.iter().fold(copy, |copy, option| copy.with(&option.name, &option.sql.value))
     }
 
     pub fn with(self, name: &str, value: impl Into<String>) -> Self {

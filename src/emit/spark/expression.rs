@@ -239,14 +239,5 @@ impl<'t> Translator<'_, 't> {
 
 /// Spark's operator for a comparison, and the one for its sides swapped.
 pub fn comparison(kind: &str) -> Option<(&'static str, &'static str)> {
-    Some(match kind {
-        "COMPARE_EQUAL" => ("=", "="),
-        "COMPARE_NOTEQUAL" => ("<>", "<>"),
-        "COMPARE_LESSTHAN" => ("<", ">"),
-        "COMPARE_GREATERTHAN" => (">", "<"),
-        "COMPARE_LESSTHANOREQUALTO" => ("<=", ">="),
-        "COMPARE_GREATERTHANOREQUALTO" => (">=", "<="),
-        "COMPARE_NOT_DISTINCT_FROM" => ("<=>", "<=>"),
-        _ => return None,
-    })
+    Tree::operators(kind).or((kind == "COMPARE_NOT_DISTINCT_FROM").then_some(("<=>", "<=>")))
 }

@@ -7,6 +7,7 @@ use super::translator::{Context, Relation};
 use super::types::string;
 use super::views::{Views, inputs_of, spark_sql, used_part};
 use crate::analyze::overlap::Writes;
+use crate::emit::secrets::{HOLDS_A_SECRET, file_holds_a_secret, sql_holds_a_secret};
 use crate::ir::file::{File, FileSource, Format};
 use crate::ir::graph::{Node, NodeId};
 use crate::ir::hole::holes;
@@ -58,9 +59,12 @@ impl Writer<'_> {
         let (node, decision) = (&self.plan.graph.nodes[id], &self.plan.decisions[id]);
         let is_tried = self.relations.contains_key(&id) || self.script.obstacles.iter().any(|it| it.0 == node.label());
         let Some(inputs) = inputs_of(node, &self.relations).filter(|_| !is_tried) else { return };
-        let text = spark_sql(node).map(|it| it.value.as_str()).or(node.query().map(|query| query.text()));
+        let source = spark_sql(node).or(node.query().map(|query| &query.source));
+        let text = source.map(|source| source.value.as_str());
         if let Some(hole) = holes(text.unwrap_or_default()).pop() {
             return self.obstacle(node, format!("it uses `{}`, which is known only in a run, or with -i", hole.name));
+        } else if source.is_some_and(|source| sql_holds_a_secret(source, &source.value)) {
+            return self.obstacle(node, HOLDS_A_SECRET.into());
         } else if !self.writes.changing(&node.access.reads).is_empty() {
             return self.obstacle(node, "it reads what the job writes".into());
         }
@@ -99,6 +103,7 @@ impl Writer<'_> {
                 let report = if assert.warn_only { report } else { format!("raise_error({report})") };
                 vec![format!("SELECT {report} FROM (SELECT * FROM {input}) GROUP BY true")]
             }
+            (Kind::File(file), _) if file_holds_a_secret(file) => return self.obstacle(node, HOLDS_A_SECRET.into()),
             (Kind::File(file), Some(input)) => match data_source(file) {
                 // Spark empties the folder first, so the rows are computed before it starts.
                 Ok(using) => vec![

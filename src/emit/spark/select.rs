@@ -68,7 +68,7 @@ impl<'t> Translator<'_, 't> {
                 None => self.expression(key)?,
             });
         }
-        if node["aggregate_handling"].text() == "FORCE_AGGREGATES" {
+        if node.groups_by_all() {
             keys = groupable;
         }
         let rows = clauses.clone();
@@ -244,13 +244,12 @@ pub fn direction(key: &Tree) -> String {
 /// The `unnest` that is a query's only column, if nothing in the query needs its rows.
 fn sole_unnest(node: &Tree) -> Option<&Tree> {
     let [call] = node["select_list"].items() else { return None };
-    let is_plain = !node["modifiers"].exists() && node["aggregate_handling"].text() != "FORCE_AGGREGATES";
+    let is_plain = !node["modifiers"].exists() && !node.groups_by_all();
     (is_plain && call["function_name"].text() == "unnest" && call["arguments"].exists()).then_some(call)
 }
 
 fn ordinal(key: &Tree) -> Option<usize> {
-    let is_integer = key["literal"]["kind"].text() == "INTEGER";
-    key["literal"]["text"].text().parse::<usize>().ok().filter(|_| is_integer)?.checked_sub(1)
+    key.integer()?.checked_sub(1)
 }
 
 fn group_by(keys: &[Value], sets: &[Tree]) -> Translated<String> {

@@ -2,7 +2,8 @@
 
 use std::fmt;
 
-use crate::sql::lexer::{Dialect, Token, code_tokens};
+use crate::sql::lexer::list_items;
+use crate::sql::lexer::{Dialect, code_tokens};
 use crate::sql::quote;
 
 #[derive(Clone, Debug, PartialEq)]
@@ -67,7 +68,7 @@ const PLAIN: [(Type, &str, &str); 11] = [
 impl Type {
     /// Reads a type as `DESCRIBE` spells it.
     pub fn parse(text: &str) -> Self {
-        let inside = |name: &str| Some(top_level_items(text.strip_prefix(name)?.strip_prefix('(')?.strip_suffix(')')?));
+        let inside = |name: &str| Some(list_items(text.strip_prefix(name)?.strip_prefix('(')?.strip_suffix(')')?));
         if let Some(element) = text.strip_suffix("[]") {
             Type::List(Box::new(Self::parse(element)))
         } else if let Some([width, scale]) = inside("DECIMAL").as_deref()
@@ -158,7 +159,6 @@ impl Type {
             "text" => matches!(self, Type::Text | Type::Json),
             "varchar" => *self == Type::Text,
             "json" => *self == Type::Json,
-            "blob" => *self == Type::Blob,
             "date" => *self == Type::Date,
             "timestamp" => *self == Type::Timestamp,
             "instant" => *self == Type::Instant,
@@ -216,18 +216,4 @@ pub fn joined<T>(items: impl IntoIterator<Item = T>, spell: impl FnMut(T) -> Str
 fn field(text: &str) -> Option<Column> {
     let name = code_tokens(text).into_iter().next()?;
     Some(Column::new(name.content()?, Type::parse(text[name.range().end..].trim())))
-}
-
-fn top_level_items(text: &str) -> Vec<&str> {
-    let (mut items, mut start, mut depth) = (Vec::new(), 0, 0);
-    for Token { text: token, start: at, .. } in code_tokens(text) {
-        match token {
-            "(" => depth += 1,
-            ")" => depth -= 1,
-            "," if depth == 0 => items.push(text[std::mem::replace(&mut start, at + 1)..at].trim()),
-            _ => {}
-        }
-    }
-    items.push(text[start..].trim());
-    items
 }

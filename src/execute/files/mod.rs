@@ -66,7 +66,7 @@ impl Writer {
                 append::append(file, staged, &query, exchange)?
             } else {
                 let rows = fill(file, &staged, &query, exchange)?;
-                staged.commit(engine).map(|()| rows)?
+                staged.commit().map(|()| rows)?
             }
         };
         Ok((!matches!(file.source, FileSource::Content(_))).then_some(rows))

@@ -61,7 +61,7 @@ impl Staged {
         self.explain_at(&self.path(), failure)
     }
 
-    pub fn commit(mut self, _: &Engine) -> Outcome<()> {
+    pub fn commit(mut self) -> Outcome<()> {
         let published = match &self.place {
             Place::File { draft, target } => draft.replace(target),
             Place::Stream { draft, target } => pour(draft, target),

@@ -10,7 +10,7 @@ use crate::diagnostic::{Diagnostic, Secrets, names_a_secret};
 use crate::execute::exchange::expand_home;
 use crate::execute::failure::{Failure, Outcome};
 use crate::ir::host::PythonPlugin;
-use crate::ir::template::{Origin, Text, inserts};
+use crate::ir::template::{Text, inserts};
 use crate::lower::config;
 use crate::lower::job_file::open_document;
 use crate::resolve::context::{Inputs, Purpose};
@@ -74,7 +74,7 @@ fn remember_secrets(key: &str, value: &Value, secrets: &Secrets) {
         Data::Null => {}
         Data::Scalar { .. } if names_a_secret(key) => secrets.add_password(&value.text().unwrap_or_default()),
         Data::Scalar { pieces, .. } => {
-            for insert in inserts(pieces).iter().filter(|insert| insert.origin == Origin::Environment) {
+            for insert in inserts(pieces).iter().filter(|insert| insert.origin.has_environment()) {
                 secrets.add_environment(&insert.name, &insert.text());
             }
         }

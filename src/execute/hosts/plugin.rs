@@ -1,7 +1,7 @@
 //! Runs a program or jar by the protocol of `docs/plugins.md`, and the built-in `CsvDumpTarget`.
 
 use std::io::{self, ErrorKind, Write};
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::process::Command;
 
 use serde::Deserialize;
@@ -75,8 +75,7 @@ pub fn dump_csv(limit: Option<usize>, folder: &Folder, exchange: &Exchange<'_>) 
 fn launcher(path: &Path) -> (Command, &'static str) {
     let (mut command, if_missing) = match path.extension().and_then(|extension| extension.to_str()) {
         Some("jar") => {
-            let java = std::env::var_os("JAVA_HOME").map(|home| PathBuf::from(home).join("bin/java"));
-            let mut command = process::command(java.filter(|java| java.exists()).unwrap_or("java".into()));
+            let mut command = process::java();
             command.arg("-jar");
             (command, "a jar needs Java: put `java` on PATH, or set JAVA_HOME")
         }

@@ -9,13 +9,10 @@ use std::os::fd::{AsFd, AsRawFd};
 use std::os::unix::fs::{FileTypeExt, MetadataExt};
 use std::process::Command;
 use std::sync::mpsc::{self, Receiver, RecvTimeoutError, Sender, TryRecvError};
-use std::time::Duration;
 
-use crate::execute::control::Control;
+use crate::execute::control::{Control, TICK};
 use crate::execute::failure::{Doing, Outcome};
 use crate::execute::process::{Process, Program};
-
-const TICK: Duration = Duration::from_millis(25);
 
 pub fn run(command: Command, program: Program<'_>, control: &Control) -> Outcome<()> {
     run_while(command, program, control, |_| Ok(()))

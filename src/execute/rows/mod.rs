@@ -35,29 +35,10 @@ pub fn read<T>(
     input: usize,
     consume: impl FnOnce(&[Column], SchemaRef, Batches<'_>) -> Outcome<T>,
 ) -> Outcome<T> {
-    read_with_text(exchange, input, |_| false, consume)
-}
-
-/// Like [`read`], with the columns that `as_text` picks cast to text as well.
-pub fn read_with_text<T>(
-    exchange: &Exchange<'_>,
-    input: usize,
-    as_text: impl Fn(&Column) -> bool,
-    consume: impl FnOnce(&[Column], SchemaRef, Batches<'_>) -> Outcome<T>,
-) -> Outcome<T> {
     let query = exchange.inputs.get(input).ok_or_else(|| Failure::new(format!("it has no input {}", input + 1)))?;
     let columns = exchange.engine.describe(query)?;
-    let value = |column: &Column, value: &str| match as_text(column) {
-        true => format!("CAST({value} AS VARCHAR)"),
-        false => format!("CAST({value} AS {})", travelling_type(&column.sql_type)),
-    };
-    read_as(
-        exchange,
-        query,
-        &columns,
-        |index, it| value(&columns[index], it),
-        |schema, it| consume(&columns, schema, it),
-    )
+    let travel = |index: usize, value: &str| format!("CAST({value} AS {})", travelling_type(&columns[index].sql_type));
+    read_as(exchange, query, &columns, travel, |schema, batches| consume(&columns, schema, batches))
 }
 
 /// Streams a query whose `columns` are known. `convert` gets a column's index and the SQL for its value, and gives

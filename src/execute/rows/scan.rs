@@ -5,7 +5,6 @@ use std::error::Error;
 use std::sync::atomic::{AtomicBool, AtomicI64, Ordering};
 use std::sync::mpsc::{Receiver, RecvTimeoutError};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
-use std::time::Duration;
 
 use duckdb::arrow::array::RecordBatch;
 use duckdb::arrow::datatypes::SchemaRef;
@@ -15,6 +14,7 @@ use duckdb::vtab::{
 };
 
 use crate::execute::control::Control;
+use crate::execute::control::TICK;
 use crate::execute::engine::Column;
 use crate::execute::exchange::Exchange;
 use crate::execute::failure::{Failure, Outcome};
@@ -92,7 +92,7 @@ impl Stream {
         let mut pending = locked(&self.pending);
         while pending.first.is_none() && !pending.ended {
             self.control.check()?;
-            match pending.receiver.as_ref().map(|receiver| receiver.recv_timeout(Duration::from_millis(25))) {
+            match pending.receiver.as_ref().map(|receiver| receiver.recv_timeout(TICK)) {
                 // The batch is copied into DuckDB's vectors with no further check of its types.
                 Some(Ok(Message::Rows(batch))) if batch.schema() == self.schema => return Ok(Some(batch)),
                 Some(Ok(Message::Rows(_))) => return Err(Failure::new("its columns changed type between batches")),

@@ -3,6 +3,7 @@
 use duckdb::arrow::datatypes::{DataType, TimeUnit};
 
 use crate::sql::lexer::code_tokens;
+use crate::sql::lexer::list_items;
 use crate::sql::quote;
 
 const CARRIED_WHOLE: &str = "BOOLEAN,TINYINT,SMALLINT,INTEGER,BIGINT,UTINYINT,USMALLINT,UINTEGER,UBIGINT,FLOAT,DOUBLE,\
@@ -93,14 +94,5 @@ fn nested_travelling_type(sql_type: &str) -> String {
 }
 
 fn each_argument(list: &str, change: impl Fn(&str) -> String) -> String {
-    let (mut arguments, mut start, mut depth) = (Vec::new(), 0, 0);
-    for token in code_tokens(list) {
-        depth += i32::from(token.is("(")) - i32::from(token.is(")"));
-        if depth == 0 && token.is(",") {
-            arguments.push(change(list[start..token.start].trim()));
-            start = token.start + 1;
-        }
-    }
-    arguments.push(change(list[start..].trim()));
-    arguments.join(", ")
+    list_items(list).into_iter().map(change).collect::<Vec<_>>().join(", ")
 }

@@ -170,7 +170,7 @@ impl<'a> Call<'a> {
     }
 
     fn is_in_a_table(&self, id: NodeId) -> bool {
-        !self.emitter.plan.is_cte(id) && *self.emitter.plan.placement(id) != Placement::View
+        !self.emitter.plan.is_cte_or_view(id)
     }
 
     /// Has Spark check every query that can be known, so that none is refused after an effect.

@@ -5,13 +5,10 @@ use std::collections::HashMap;
 
 use crate::emit::spark::translator::{Binder, Cause, Context, Refusal, Translated};
 use crate::emit::spark::types::{Column, Type};
-use crate::execute::engine::Engine;
+use crate::execute::engine::{DESCRIBE_PREFIX, Engine};
 use crate::execute::exchange::expand_home;
 use crate::execute::failure::{self, Failure};
 use crate::ir::file::{is_url, local_path};
-
-/// What `Engine::describe` puts before a query.
-const DESCRIBE_PREFIX: &str = "DESCRIBE FROM (";
 
 pub struct EngineBinder<'a> {
     pub engine: &'a Engine,

@@ -3,6 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use super::session::Session;
+use crate::emit::file::glob_literal;
 use crate::emit::spark::translator::Relation;
 use crate::emit::spark::types::{Column, INTEGER, Type, joined, name, string};
 use crate::execute::control::Control;
@@ -30,7 +31,7 @@ impl Session {
             Type::Null => format!("NULL AS {}", quote::name(&it.name)),
             _ => format!("CAST(c{at} AS {}) AS {}", it.kind, quote::name(&it.name)),
         });
-        let parts = quote::string(&format!("{}/part-*.parquet", glob::Pattern::escape(&folder.to_string_lossy())));
+        let parts = quote::string(&format!("{}/part-*.parquet", glob_literal(&folder.to_string_lossy())));
         Ok((format!("SELECT {restored} FROM read_parquet({parts}, hive_partitioning = false)"), folder))
     }
 }

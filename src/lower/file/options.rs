@@ -2,7 +2,7 @@
 
 use crate::diagnostic::Diagnostic;
 use crate::ir::file::{Compression, CopyOption, Format};
-use crate::ir::template::Text;
+use crate::ir::template::Template;
 use crate::lower::fields::Fields;
 use crate::resolve::value::{Data, Value, json_literal};
 use crate::sql::quote;
@@ -43,9 +43,10 @@ pub fn read(fields: &mut Fields<'_>, format: Format) -> Vec<CopyOption> {
             };
             fields.report::<()>(problem.at(&member.key_span));
         } else if !matches!(member.value.data, Data::Null)
-            && let Some(sql) = fields.unless_late(Text::new(literal(&member.value), &member.value.span))
+            && let template = (Template { pieces: member.value.all_pieces(), span: member.value.span.clone() })
+            && let Some(sql) = fields.unless_late(template.with_value(literal(&member.value)))
         {
-            options.push(CopyOption { name, sql: sql.value, text: member.value.text() });
+            options.push(CopyOption { name, sql, text: member.value.text() });
         }
     }
     options

@@ -109,9 +109,6 @@ fn database(fields: &mut Fields<'_>, url: &Text, scheme: Option<&str>, driver: O
 fn task(fields: &mut Fields<'_>, dialect: Dialect, pre_statements: &mut Vec<Statement>) -> Option<Task> {
     let key = fields.one_of(&["query", "statement", "table"])?;
     let inputs = fields.value("input").map_or(0, |input| input.items().len());
-    if inputs > 1 {
-        return fields.error("input", "must name one stage");
-    }
     if key == "table" {
         let (mode, table) = (write_mode(fields), fields.text("table"));
         return match inputs {

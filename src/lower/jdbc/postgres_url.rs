@@ -83,7 +83,7 @@ fn tls(parameters: &mut Parameters) -> Parsed<Tls> {
     let root_certificate = parameters.text(&["sslrootcert"]);
     let mode = match parameters.choice(&["sslmode"], &modes)?.or(implied) {
         None | Some(Require) if root_certificate.as_deref() == Some("system") => VerifyHost,
-        Some(Require) if root_certificate.is_some() && validates => VerifyAuthority,
+        None | Some(Require) if root_certificate.is_some() && validates => VerifyAuthority,
         mode => mode.unwrap_or(Prefer),
     };
     Ok(Tls { mode, root_certificate, certificate: parameters.text(&["sslcert"]), key: parameters.text(&["sslkey"]) })

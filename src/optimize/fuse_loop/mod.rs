@@ -22,6 +22,7 @@ use crate::ir::graph::{Node, NodeId, Reference, Resource};
 use crate::ir::hole::has_hole;
 use crate::ir::tree::Tree;
 use crate::sql::functions::{VOLATILE, is_aggregate};
+use crate::sql::logical::unnests;
 
 /// DuckDB gives these their value for no rows after a LATERAL join too.
 const AGGREGATES: [&str; 18] = [
@@ -142,7 +143,7 @@ fn differs_in_a_lateral_join(part: &Tree) -> bool {
             (_, "PIVOT" | "SHOW_REF" | "RECURSIVE_CTE_NODE" | "LIMIT_PERCENT_MODIFIER") => true,
             ("FUNCTION", _) => {
                 let name = part["function_name"].text().to_ascii_lowercase();
-                is_aggregate(&name) && !AGGREGATES.contains(&name.as_str()) || is_volatile(&name) || name == "unnest"
+                is_aggregate(&name) && !AGGREGATES.contains(&name.as_str()) || is_volatile(&name) || unnests(&name)
             }
             ("COLUMN_REF", _) => is_volatile(part["column_names"][0].text()),
             (_, "DISTINCT_MODIFIER") => part["distinct_on_targets"].exists(),

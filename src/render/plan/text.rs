@@ -18,7 +18,6 @@ pub fn render(blocks: &[Block]) -> String {
 fn write_blocks(page: &mut String, blocks: &[Block], indent: usize) {
     for (index, block) in blocks.iter().enumerate() {
         match block {
-            Block::Folded(_, inner) if matches!(inner[..], [Block::Diagram(_)]) => {}
             Block::Diagram(_) => {}
             Block::Rows { header, rows } => {
                 let layout = Stdout { limit: rows.len(), truncate: WIDEST_ALIGNED, vertical: false };
@@ -63,9 +62,9 @@ fn write_table(page: &mut String, indent: usize, rows: &[Vec<String>]) {
 }
 
 fn write_line(page: &mut String, indent: usize, line: &str) {
-    // In a CI log, a line that starts with `::` is a command.
+    // In a CI log, a line that starts with `::` or holds `##[` is a command.
     let guard = if line.trim_start().starts_with("::") { "\\" } else { "" };
-    page.extend([&" ".repeat(indent), guard, line.trim_end(), "\n"]);
+    page.extend([&" ".repeat(indent), guard, &line.trim_end().replace("##[", r"##\["), "\n"]);
 }
 
 fn plain(sentence: &str) -> String {

@@ -36,6 +36,8 @@ pub struct Tracker {
     in_locals: Option<Taint>,
     /// Variables' values by what Jinja prints for them, so that one printed unchanged keeps its spelling and type.
     originals: HashMap<String, Arc<Insert>>,
+    /// Two spellings of one number, such as `3.1` and `3.10`, which a local name cannot tell apart.
+    rival_spellings: HashMap<String, [String; 2]>,
     undefined: Option<Read>,
     problem: Option<Problem>,
 }
@@ -45,9 +47,10 @@ struct Frame {
     taint: Option<Taint>,
 }
 
-/// The outside value that another is computed from. Of two, the greater counts.
+/// The secret or outside value that another is computed from. Of two, the greater gives the name.
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
 struct Taint {
+    is_secret: bool,
     origin: Origin,
     is_data: bool,
     name: String,
@@ -75,9 +78,21 @@ pub fn context(shared: &Arc<Mutex<Tracker>>) -> Jinja {
 
 impl Tracker {
     pub fn new(renderer: Renderer, scanned: Scanned, source: Arc<Source>) -> Self {
-        let (printed, frames, originals) = Default::default();
+        let (printed, frames, originals, rival_spellings) = Default::default();
         let (in_locals, undefined, problem) = (None, None, None);
-        Self { renderer, scanned, source, printed, printed_bytes: 0, frames, in_locals, originals, undefined, problem }
+        Self {
+            renderer,
+            scanned,
+            source,
+            printed,
+            printed_bytes: 0,
+            frames,
+            in_locals,
+            originals,
+            rival_spellings,
+            undefined,
+            problem,
+        }
     }
 
     /// The cause of an error, where it is ours or an undefined variable.
@@ -177,7 +192,9 @@ impl Tracker {
             Data::Null => return Ok(Jinja::from(())),
             Data::List(items) => return items.iter().map(|item| self.convert(read, item)).collect(),
             Data::Map(members) => {
-                let pairs = members.iter().map(|(key, member)| Ok((key.clone(), self.convert(read, &member.value)?)));
+                let inside =
+                    |key: &String| Read { path: [&read.path[..], std::slice::from_ref(key)].concat(), ..read.clone() };
+                let pairs = members.iter().map(|(key, it)| Ok((key.clone(), self.convert(&inside(key), &it.value)?)));
                 return Ok(Jinja::from_pairs(pairs.collect::<Result<Vec<_>, Problem>>()?));
             }
             Data::Scalar { typed, .. } => *typed && !read.as_text,
@@ -188,9 +205,10 @@ impl Tracker {
             return Err(Problem::Late(hole.name));
         }
         let pieces = [Piece::Value(insert.clone())];
-        let outside = inserts(&pieces).into_iter().filter(|inner| inner.origin != Origin::File);
-        let taint =
-            outside.map(|inner| Taint { origin: inner.origin, is_data, name: inner.name.clone() }).reduce(worse);
+        let outside = inserts(&pieces).into_iter().filter(|inner| inner.origin != Origin::File || inner.is_secret());
+        let taint_of =
+            |it: &Insert| Taint { is_secret: it.is_secret(), origin: it.origin, is_data, name: it.name.clone() };
+        let taint = outside.map(taint_of).reduce(worse);
         if read.flows {
             self.in_locals = worst([self.in_locals.take(), taint.clone()]);
         }
@@ -200,10 +218,14 @@ impl Tracker {
         let converted = match typed.then(|| json_literal(&text)).flatten() {
             _ if insert.is_null() => return Ok(Jinja::from(())),
             Some(Json::Bool(flag)) => Jinja::from(flag),
-            Some(number) => number.as_i64().map_or_else(|| Jinja::from(number.as_f64()), Jinja::from),
-            None => Jinja::from(text),
+            Some(number) if let Some(whole) = number.as_i64() => Jinja::from(whole),
+            Some(number) => number.as_u64().map_or_else(|| Jinja::from(number.as_f64()), Jinja::from),
+            None => Jinja::from(&text),
         };
-        self.originals.insert(text_of(&converted), insert);
+        let earlier = self.originals.insert(text_of(&converted), insert).map(|earlier| earlier.text());
+        if let Some(earlier) = earlier.filter(|earlier| *earlier != text && converted.is_number()) {
+            self.rival_spellings.insert(text_of(&converted), [earlier, text]);
+        }
         Ok(converted)
     }
 
@@ -254,7 +276,7 @@ impl Tracker {
                 Content::Typed { text: applied()?, sql_type: sql_type.clone() }
             }
             Content::Pieces(pieces) => {
-                origin = inserts(pieces).iter().map(|inner| inner.origin).fold(origin, Origin::max);
+                origin = inserts(pieces).iter().map(|inner| inner.origin).fold(origin, Origin::with);
                 Content::Text(applied()?)
             }
             _ => Content::Text(applied()?),
@@ -280,6 +302,10 @@ impl Tracker {
         if print.is_macro_call && !self.is_flat(&print) {
             return Ok(value.to_string());
         }
+        if let Some([one, other]) = self.rival_spellings.get(&text_of(value)).filter(|_| print.uses_local) {
+            let problem = Diagnostic::error(format!("{one} and {other} are one number, so this could be either"));
+            return Err(problem.at(&self.source.place(print.offset)).hint("put them in quotes").into());
+        }
         let callers = self.frames.iter().map(|frame| frame.taint.clone());
         let through_locals = worst(callers.chain([self.in_locals.clone()])).filter(|_| print.uses_local);
         let taint = worst([taint, through_locals]);
@@ -294,7 +320,7 @@ impl Tracker {
             return original.clone();
         }
         let taint = taint.filter(|_| !self.scanned.constants.contains(&text));
-        if let Some(Taint { origin: Origin::Environment, name, .. }) = taint {
+        if let Some(Taint { name, .. }) = taint.filter(|taint| taint.is_secret) {
             self.renderer.scope.context.inputs.secrets.add_environment(name, &text);
         }
         Arc::new(Insert {
@@ -355,7 +381,7 @@ fn text_of(value: &Jinja) -> String {
 }
 
 fn worse(first: Taint, second: Taint) -> Taint {
-    Taint { is_data: first.is_data || second.is_data, ..first.max(second) }
+    Taint { origin: first.origin.with(second.origin), is_data: first.is_data || second.is_data, ..first.max(second) }
 }
 
 fn worst(taints: impl IntoIterator<Item = Option<Taint>>) -> Option<Taint> {

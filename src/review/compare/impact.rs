@@ -8,6 +8,7 @@ use crate::ir::tree::Tree;
 use crate::review::downstream::closure;
 use crate::review::outline::Role;
 use crate::sql::functions::is_aggregate;
+use crate::sql::logical::unnests;
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Impact {
@@ -72,7 +73,7 @@ pub fn changed_columns(before: &Tree, after: &Tree) -> Option<BTreeSet<String>> 
             .flat_map(|it| it["orders"].items())
             .any(|it| is_constant(&it["expression"]));
     let is_distinct = after["modifiers"].items().iter().any(|it| it.kind() == "DISTINCT_MODIFIER");
-    let groups_by_all = after["aggregate_handling"].text() == "FORCE_AGGREGATES";
+    let groups_by_all = after.groups_by_all();
     let only_aggregates = changed.iter().all(|item| aggregates(item));
     let kept_in_place =
         old.iter().zip(new).all(|(old, new)| is_same_tree(old, new) || aggregates(old) && aggregates(new));
@@ -80,13 +81,14 @@ pub fn changed_columns(before: &Tree, after: &Tree) -> Option<BTreeSet<String>> 
         .items()
         .iter()
         .any(|it| it["orders"].items().iter().any(|it| is_constant(&it["expression"])));
+    let makes_rows = |item: &Tree| item.any(&|it| unnests(&it["function_name"].text().to_ascii_lowercase()));
     let changes_rows = names.is_empty()
         || is_distinct
         || is_sorted
         || groups_by_all && !only_aggregates
         || goes_by_position && !kept_in_place
         || old.iter().any(aggregates) != new.iter().any(aggregates) && !after["group_expressions"].exists()
-        || changed.iter().any(|item| item.any(&|it| it["function_name"].text() == "unnest"))
+        || changed.iter().copied().chain(new.iter().filter(|item| mentions(item, &aliases))).any(makes_rows)
         || clauses().any(|(_, clause)| mentions(clause, &aliases));
     (!changes_rows).then_some(names)
 }

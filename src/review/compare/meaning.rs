@@ -4,10 +4,12 @@ use std::collections::HashMap;
 
 use crate::ir::hole::show_holes;
 use crate::ir::host::Host;
-use crate::ir::jdbc::{Database, Jdbc, Task};
+use crate::ir::jdbc::{Jdbc, Task};
 use crate::ir::job::{Kind, Stage};
 use crate::ir::tree::Tree;
+use crate::lower::jdbc::url;
 use crate::review::outline::Entry;
+use crate::sql::foreign::dialect_of;
 use crate::sql::lexer::{self, Dialect, Token, TokenKind};
 use crate::sql::quote::RESERVED;
 
@@ -55,7 +57,7 @@ pub fn has_same_code(before: Version<'_>, after: Version<'_>, renames: &Renames)
             };
             let (old, new) =
                 (words(old, Dialect::DuckDb, Case::All, renames), words(new, Dialect::DuckDb, Case::All, &none));
-            let is_same_query = old == new || is_same_tree(old_tree, new_tree) && numbers(&old) == numbers(&new);
+            let is_same_query = old == new || is_same_tree(old_tree, new_tree);
             is_same_query && cased_names(old_tree) == cased_names(new_tree)
         }
         (Kind::Jdbc(old), Kind::Jdbc(new)) => statements(old) == statements(new),
@@ -142,6 +144,8 @@ fn cased_names(tree: &Tree) -> Vec<&str> {
             names.push(node["alias"].text());
         }
         names.extend(node["column_name_alias"].texts().into_iter().chain(node["aliases"].texts()));
+        names.extend(node["rename_list"].items().iter().map(|rename| rename["value"].text()));
+        names.extend(node["arguments"].items().iter().map(|argument| argument["name"].text()));
         if ["csv", "tsv", "parquet", "json", "jsonl"].contains(&node["table_name"].text()) {
             names.push(node["schema_name"].text());
         }
@@ -153,15 +157,6 @@ fn cased_names(tree: &Tree) -> Vec<&str> {
     });
     names.retain(|name| !name.is_empty());
     names
-}
-
-/// A tree holds its numbers as floats, in which two long integers may be one.
-fn numbers(words: &[String]) -> Vec<&String> {
-    words.iter().filter(|word| word.len() > 15 && word.starts_with(|first: char| first.is_ascii_digit())).collect()
-}
-
-pub fn has_same_long_numbers(before: &Entry, after: &Entry) -> bool {
-    numbers(&signature(before, &Renames::new())) == numbers(&signature(after, &Renames::new()))
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -196,12 +191,8 @@ fn words(sql: &str, dialect: Dialect, case: Case, renames: &Renames) -> Vec<Stri
 }
 
 fn statements(jdbc: &Jdbc) -> Vec<Vec<String>> {
-    let (dialect, case) = match jdbc.database {
-        Some(Database::Postgres) => (Dialect::Postgres, Case::All),
-        Some(Database::MySql) => (Dialect::MySql, Case::Keywords),
-        Some(Database::Sqlite) => (Dialect::Sqlite, Case::Keywords),
-        Some(Database::Jvm) | None => (Dialect::Standard, Case::Keywords),
-    };
+    let dialect = url::scheme(&jdbc.url.value).map_or(Dialect::Standard, |scheme| dialect_of(&scheme));
+    let case = if dialect == Dialect::Postgres { Case::All } else { Case::Keywords };
     let own = match &jdbc.task {
         Task::Query(only) | Task::ForEachRow(only) => std::slice::from_ref(only),
         Task::Run(all) => all,

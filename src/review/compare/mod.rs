@@ -119,7 +119,7 @@ impl Comparison<'_> {
         }
         let all_outputs = || (0..entries.len()).filter(|&it| entries[it].is_output() && !entries[it].inputs.is_empty());
         let mut settings = Vec::new();
-        for value in ValueChange::between(&self.before.outline.settings, &self.after.outline.settings) {
+        for value in self.changed_settings() {
             let outputs: Vec<usize> =
                 all_outputs().filter(|_| !OPERATIONAL_SETTINGS.contains(&&value.name[..])).collect();
             reached.extend(outputs.iter().map(|&output| (output, Impact::Rows)));
@@ -165,6 +165,21 @@ impl Comparison<'_> {
     }
 
     /// By new entry. What a stage or a column no longer reaches is found in the base.
+    /// A secret is shown as a mask on both sides, so the values themselves are compared too.
+    fn changed_settings(&self) -> Vec<ValueChange> {
+        let (before, after) = (&self.before.outline.settings, &self.after.outline.settings);
+        let [old, new] = [&self.before, &self.after].map(|side| &side.subject.file.settings.engine);
+        let is_changed = |name: &str, value: &str| old.iter().any(|(it, was)| it == name && was.value != value);
+        let hidden =
+            new.iter().filter(|(name, value)| before.get(name) == after.get(name) && is_changed(name, &value.value));
+        let change = |name: &String| ValueChange {
+            name: name.clone(),
+            before: before.get(name).cloned(),
+            after: after.get(name).cloned(),
+        };
+        ValueChange::between(before, after).into_iter().chain(hidden.map(|(name, _)| change(name))).collect()
+    }
+
     fn spread(&self, difference: &Difference) -> Spread {
         let Some(impact) = &difference.impact else { return Spread::new() };
         let mut spread = difference.new.map(|new| impact::spread(&self.after, new, impact)).unwrap_or_default();

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use similar::{ChangeTag, TextDiff};
 
 use super::impact::{Impact, changed_columns};
-use super::meaning::{Renames, Version, condensed, has_same_code, has_same_long_numbers, hidden_values};
+use super::meaning::{Renames, Version, condensed, has_same_code, hidden_values};
 use super::variables::{ChangedVariable, spelled};
 use super::{Comparison, Side};
 use crate::ir::job::Kind;
@@ -16,19 +16,8 @@ use crate::review::written;
 use crate::syntax::document::Format;
 
 /// These change how a stage runs, and not what it gives.
-const OPERATIONAL_KEYS: [&str; 11] = [
-    "retries",
-    "retry_delay",
-    "timeout",
-    "parallel",
-    "persist",
-    "password",
-    "jars",
-    "driver",
-    "spark_sql",
-    "jdbc.fetchsize",
-    "jdbc.batchsize",
-];
+const OPERATIONAL_KEYS: [&str; 9] =
+    ["retries", "retry_delay", "timeout", "parallel", "password", "jars", "driver", "jdbc.fetchsize", "jdbc.batchsize"];
 const CONTEXT_LINES: usize = 3;
 
 pub struct Difference {
@@ -149,7 +138,7 @@ fn of_pair(
         && !matches!(is.stage.kind, Kind::File(_) if hides_a_change)
     {
         found.impact = None;
-    } else if !found.has_new_inputs && found.options.is_empty() && has_same_long_numbers(was, is) {
+    } else if !found.has_new_inputs && found.options.is_empty() {
         let columns = versions.0.tree.zip(versions.1.tree).and_then(|(old, new)| changed_columns(old, new));
         found.impact = columns.map(Impact::Columns).or(found.impact);
     }

@@ -17,7 +17,7 @@ pub fn column_filter(conjunct: &Tree) -> Option<ColumnFilter> {
             (&conjunct["input"], ColumnTest::Between(literal(&conjunct["lower"])?, literal(&conjunct["upper"])?))
         }
         kind => {
-            let (operator, mirrored) = operators(kind)?;
+            let (operator, mirrored) = Tree::operators(kind)?;
             match literal(&conjunct["right"]) {
                 Some(right) => (&conjunct["left"], ColumnTest::Compare(operator, right)),
                 None => (&conjunct["right"], ColumnTest::Compare(mirrored, literal(&conjunct["left"])?)),
@@ -26,19 +26,6 @@ pub fn column_filter(conjunct: &Tree) -> Option<ColumnFilter> {
     };
     let name = subject["column_names"].items().last().filter(|_| subject.class() == "COLUMN_REF")?;
     Some(ColumnFilter { column: name.text().to_ascii_lowercase(), test })
-}
-
-/// The operator, and the one that means the same with the sides swapped.
-fn operators(kind: &str) -> Option<(&'static str, &'static str)> {
-    Some(match kind {
-        "COMPARE_EQUAL" => ("=", "="),
-        "COMPARE_NOTEQUAL" => ("<>", "<>"),
-        "COMPARE_LESSTHAN" => ("<", ">"),
-        "COMPARE_LESSTHANOREQUALTO" => ("<=", ">="),
-        "COMPARE_GREATERTHAN" => (">", "<"),
-        "COMPARE_GREATERTHANOREQUALTO" => (">=", "<="),
-        _ => return None,
-    })
 }
 
 fn literal(expression: &Tree) -> Option<Literal> {

@@ -11,7 +11,8 @@ pub fn dialect_of(scheme: &str) -> Dialect {
         "postgresql" | "postgres" => Dialect::Postgres,
         "mysql" | "mariadb" | "tidb" | "oceanbase" | "singlestore" => Dialect::MySql,
         // A backslash escapes in the strings of these too.
-        "clickhouse" | "ch" | "snowflake" | "redshift" => Dialect::MySql,
+        "clickhouse" | "ch" => Dialect::MySql,
+        "snowflake" | "redshift" => Dialect::Warehouse,
         "hive2" | "spark" | "databricks" | "impala" | "bigquery" => Dialect::Spark,
         "sqlite" => Dialect::Sqlite,
         _ => Dialect::Standard,

@@ -96,7 +96,3 @@ pub fn is_hole(tree: &Tree) -> bool {
 pub fn plain_name(tree: &Tree) -> Option<&str> {
     if let [name] = tree["column_names"].items() { Some(name.text()) } else { None }
 }
-
-pub fn integer(tree: &Tree) -> Option<usize> {
-    (tree["literal"]["kind"].text() == "INTEGER").then(|| tree["literal"]["text"].text().parse().ok())?
-}

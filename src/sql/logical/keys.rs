@@ -5,14 +5,13 @@
 use std::borrow::Cow;
 use std::rc::Rc;
 
-use super::expression::{integer, plain_name};
+use super::expression::plain_name;
 use super::functions::{is_called_without_brackets, keeps_null, unnests};
 use super::join_tree::{JoinTree, Predicate};
 use super::names::has_number_suffix;
 use super::plan::{Column, Confidence, Field, Key, Name, Pick, RelationId, Value};
 use super::planner::Planner;
 use super::scope::Scope;
-use super::select::groups_by_all;
 use crate::ir::tree::Tree;
 
 /// A query keeps this many keys, the shortest first.
@@ -56,7 +55,7 @@ impl<'a> Planner<'a> {
         for modifier in node["modifiers"].items() {
             let targets = modifier["distinct_on_targets"].items();
             keys.extend(match modifier.kind() {
-                "LIMIT_MODIFIER" if !modifier["limit_type"].exists() && integer(&modifier["limit"]) == Some(1) => {
+                "LIMIT_MODIFIER" if !modifier["limit_type"].exists() && modifier["limit"].integer() == Some(1) => {
                     Some(Key::one_row())
                 }
                 "DISTINCT_MODIFIER" if targets.is_empty() => key_of_all(fields),
@@ -78,7 +77,7 @@ impl<'a> Planner<'a> {
 
     fn keys_of_rows(&mut self, select: &Select<'_, 'a>) -> Vec<Key<'a>> {
         let (node, fields) = (select.node, select.scope.aliases);
-        if groups_by_all(node) {
+        if node.groups_by_all() {
             let is_grouping = |field: &Field| match &field.value {
                 Value::Computed(it) => !it.traits.aggregates && !it.traits.windows && it.tree.class() != "CONSTANT",
                 Value::Copied(_) => true,
@@ -184,7 +183,7 @@ impl<'a> Planner<'a> {
     /// A position, or an expression that the select list repeats.
     fn output_of_term(&mut self, term: &'a Tree, select: &Select<'_, 'a>) -> Option<Cow<'a, str>> {
         let fields = select.scope.aliases;
-        if let Some(position) = integer(term) {
+        if let Some(position) = term.integer() {
             let is_positioned = fields.get(..position)?.iter().all(|field| !field.name.is_unknown());
             return firm_name(fields, position.checked_sub(1).filter(|_| is_positioned)?);
         }
@@ -264,7 +263,7 @@ fn only_row_source(tree: &JoinTree) -> Option<RelationId> {
 
 /// The operand, if the test keeps only the rows where that row number is 1.
 fn compared_with_one(test: &Tree) -> Option<&Tree> {
-    match (test.kind(), integer(&test["left"]), integer(&test["right"])) {
+    match (test.kind(), test["left"].integer(), test["right"].integer()) {
         ("COMPARE_EQUAL" | "COMPARE_LESSTHANOREQUALTO", _, Some(1)) | ("COMPARE_LESSTHAN", _, Some(2)) => {
             Some(&test["left"])
         }

@@ -20,6 +20,7 @@ mod set_operation;
 mod star;
 
 pub use display::Printer;
+pub use functions::unnests;
 pub use join_tree::{Join, JoinKind, JoinStyle, JoinTree, Predicate, RelationSet};
 pub use plan::{
     Column, Confidence, Expression, Field, Key, MissingColumn, Name, Pick, Plan, Query, QueryId, Read, Relation,

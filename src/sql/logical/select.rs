@@ -1,6 +1,6 @@
 //! Plans one `SELECT`.
 
-use super::expression::{integer, is_hole, plain_name};
+use super::expression::{is_hole, plain_name};
 use super::from_clause::row_reads;
 use super::functions::gives_a_list;
 use super::join_tree::JoinTree;
@@ -42,7 +42,7 @@ impl<'a> Planner<'a> {
         let traits = fields.iter().fold(Traits::default(), |all, field| all.union(field.value.traits()));
         let has_later_clause =
             ["group_sets", "having", "qualify", "sample"].iter().any(|clause| node[*clause].exists());
-        let only_projected = !(traits.aggregates || traits.windows || has_later_clause || groups_by_all(node))
+        let only_projected = !(traits.aggregates || traits.windows || has_later_clause || node.groups_by_all())
             && node["modifiers"].items().iter().all(|modifier| modifier.kind() == "ORDER_MODIFIER");
         if from.is_none() {
             deciding.extend(filter.iter().flat_map(|predicate| &predicate.expression.reads).map(|read| read.column));
@@ -108,7 +108,7 @@ impl<'a> Planner<'a> {
         for (term, prefers_alias) in terms {
             let alias = plain_name(term).filter(|_| prefers_alias);
             let named = alias.and_then(|name| scope.aliases.iter().position(|field| field.name.is(name)));
-            match named.or_else(|| integer(term)?.checked_sub(1)) {
+            match named.or_else(|| term.integer()?.checked_sub(1)) {
                 Some(index)
                     if named.is_some() || scope.aliases.iter().take(index + 1).all(|it| !it.name.is_unknown()) =>
                 {
@@ -121,16 +121,12 @@ impl<'a> Planner<'a> {
             }
         }
         for field in scope.aliases {
-            if field.value.traits().unnests || groups_by_all(node) && !field.value.traits().aggregates {
+            if field.value.traits().unnests || node.groups_by_all() && !field.value.traits().aggregates {
                 columns.extend(field.value.reads().map(|read| read.column));
             }
         }
         columns
     }
-}
-
-pub fn groups_by_all(node: &Tree) -> bool {
-    node["aggregate_handling"].text() == "FORCE_AGGREGATES"
 }
 
 /// Whether the item is a star that gives one relation's columns under their own names.

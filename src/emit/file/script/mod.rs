@@ -55,7 +55,8 @@ pub fn script(file: &File, query: Option<&str>, tag: &str, hole_sql: HoleSql<'_>
         format!("{} || '/**'", paths.private_glob)
     } else {
         before.extend(paths.folder_word.as_ref().map(|folder| paths.shell(&format!("mkdir -p {folder}"))));
-        after += &paths.shell(&format!("test ! -d {target} && mv -f {private} {target}"));
+        let keep_mode = format!("chmod --reference {target} {private} 2>/dev/null");
+        after += &paths.shell(&format!("{keep_mode}; test ! -d {target} && mv -f {private} {target}"));
         paths.private_glob.clone()
     };
     let problem = quote::string(&format!("cannot write {}", file.path));

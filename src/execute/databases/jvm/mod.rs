@@ -42,8 +42,7 @@ impl Bridge {
         let mut jar = tempfile::Builder::new().suffix(".jar").tempfile_in(scratch).doing(WHAT)?;
         jar.write_all(JAR).doing(WHAT)?;
         let log = tempfile::tempfile_in(scratch).doing(WHAT)?;
-        let in_home = std::env::var_os("JAVA_HOME").map(|home| PathBuf::from(home).join("bin/java"));
-        let mut command = process::command(in_home.filter(|java| java.exists()).unwrap_or("java".into()));
+        let mut command = process::java();
         command.env("CLASSPATH", class_path(jdbc, jar.path().into())?);
         command.args(["-XX:+IgnoreUnrecognizedVMOptions", "-XX:-UsePerfData", "-XX:+DisplayVMOutputToStderr"]);
         command.arg(format!("-Duser.timezone={}", context.surroundings.timezone)).arg("Bridge");

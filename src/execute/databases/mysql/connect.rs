@@ -10,7 +10,7 @@ use mysql::prelude::Queryable;
 use mysql::{ClientIdentity, Conn, DriverError, Error, Opts, OptsBuilder, SslOpts};
 
 use super::{MySql, failure};
-use crate::execute::control::Control;
+use crate::execute::control::{Control, TICK};
 use crate::execute::databases::connection::{Connection, Context};
 use crate::execute::databases::values::calendar;
 use crate::execute::exchange::expand_home;
@@ -19,8 +19,6 @@ use crate::lower::jdbc::mysql_url::{self, MySqlUrl};
 use crate::lower::jdbc::url::{Tls, TlsMode};
 use crate::sql::lexer::Dialect;
 use crate::sql::quote;
-
-const TICK: Duration = Duration::from_millis(25);
 
 /// How long asking the server to stop may take.
 const GRACE: Duration = Duration::from_millis(500);

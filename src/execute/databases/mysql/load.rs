@@ -9,7 +9,6 @@ use std::sync::Arc;
 
 use duckdb::arrow::array::RecordBatch;
 use jiff::tz::TimeZone;
-use mysql::prelude::Queryable;
 use mysql::{Error, LocalInfileHandler};
 
 use super::{MySql, failure};
@@ -174,16 +173,6 @@ impl MySql {
                 return Err(failure(error));
             }
             start += count;
-        }
-        Ok(())
-    }
-
-    /// On an error, also says how many statements had succeeded.
-    fn run_counting(&mut self, sql: &str) -> Result<(), (usize, Error)> {
-        let (mut results, mut succeeded) = (self.conn.query_iter(sql).map_err(|error| (0, error))?, 0);
-        while let Some(mut rows) = results.iter() {
-            rows.try_for_each(|row| row.map(drop)).map_err(|error| (succeeded, error))?;
-            succeeded += 1;
         }
         Ok(())
     }

@@ -41,9 +41,15 @@ pub struct MySql {
 impl MySql {
     /// Runs SQL, and reads every result, since a later statement may fail.
     fn run(&mut self, sql: &str) -> Result<(), Error> {
-        let mut results = self.conn.query_iter(sql)?;
+        self.run_counting(sql).map_err(|(_, error)| error)
+    }
+
+    /// On an error, also says how many statements had succeeded.
+    fn run_counting(&mut self, sql: &str) -> Result<(), (usize, Error)> {
+        let (mut results, mut succeeded) = (self.conn.query_iter(sql).map_err(|error| (0, error))?, 0);
         while let Some(mut rows) = results.iter() {
-            rows.try_for_each(|row| row.map(drop))?;
+            rows.try_for_each(|row| row.map(drop)).map_err(|error| (succeeded, error))?;
+            succeeded += 1;
         }
         Ok(())
     }
@@ -53,7 +59,7 @@ impl MySql {
             Some(mysql::Value::Bytes(bytes)) => String::from_utf8_lossy(bytes).into_owned(),
             _ => String::new(),
         };
-        // Callers index up to the fifth column.
+        // Callers index up to the sixth column.
         self.conn.query_map(sql, |row: Row| (0..row.len().max(6)).map(|index| text(&row, index)).collect())
     }
 

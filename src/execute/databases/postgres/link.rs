@@ -13,13 +13,11 @@ use tokio_postgres::{CancelToken, Client, Config, Error};
 use tokio_postgres_rustls::MakeRustlsConnect;
 
 use super::tls;
-use crate::execute::control::Control;
+use crate::execute::control::{Control, TICK};
 use crate::execute::databases::connection::Context;
 use crate::execute::failure::{Doing, Failure, Outcome};
 use crate::lower::jdbc::postgres_url::PostgresUrl;
 use crate::lower::jdbc::url::TlsMode;
-
-const TICK: Duration = Duration::from_millis(25);
 
 /// How long cancelling, and closing, may take.
 const GRACE: Duration = Duration::from_millis(500);

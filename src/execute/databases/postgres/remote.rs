@@ -42,7 +42,10 @@ pub fn describe(context: &Context<'_>, query: &Statement, wanted: &Wanted) -> Ou
     let zone = quote::string_in(&context.surroundings.timezone, Dialect::Postgres);
     options.extend([
         ("dbtable", format!("(SELECT {texts} FROM ({sql}\n) AS query({names})) AS texts")),
-        ("sessionInitStatement", format!("SET TimeZone = {zone}; SET TRANSACTION READ ONLY")),
+        (
+            "sessionInitStatement",
+            format!("SET standard_conforming_strings = on; SET TimeZone = {zone}; SET TRANSACTION READ ONLY"),
+        ),
         ("fetchsize", FETCHED_AT_ONCE.to_string()),
     ]);
     let is_loopback =

@@ -1,4 +1,4 @@
-//! Values as a tag and big-endian bytes, for temporary files and for the JVM. `Bridge.java` has the same tags.
+//! Values as a tag and big-endian bytes, for temporary files and for the JVM. `Values.java` has the same tags.
 
 use std::io::{self, Read};
 

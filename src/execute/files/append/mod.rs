@@ -43,7 +43,7 @@ pub fn append(file: &File, mut staged: Staged, query: &str, exchange: &Exchange<
         None => query.into(),
     };
     let rows = fill(file, &staged, &query, exchange)?;
-    staged.commit(engine).map(|()| rows)
+    staged.commit().map(|()| rows)
 }
 
 struct Appender<'a> {

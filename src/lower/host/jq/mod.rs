@@ -49,7 +49,10 @@ fn lower(fields: &mut Fields<'_>) -> Option<Kind> {
         return fields.report(Diagnostic::error(problem).at(&fields.span));
     }
     let (columns, base) = (columns.into_iter().collect::<Option<Vec<_>>>()?, base.filter(|_| has_one_input)?);
-    let sql = Text::new(query::build(&base.value, &columns, raw), &base.span);
+    let mut sql = Text::new(query::build(&base.value, &columns, raw), &base.span);
+    if columns.iter().any(|(column, _)| column.expression.has_secret()) {
+        sql = sql.hidden();
+    }
     let columns: Vec<JqColumn> = columns.into_iter().map(|(column, _)| column).collect();
     Some(match columns.iter().any(|column| column.needs_jq) {
         true => Kind::Host(Host::Jq(Jq { base, columns, finish: sql })),

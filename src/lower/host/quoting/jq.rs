@@ -2,7 +2,6 @@
 
 use super::{Copied, Copier, Item};
 use crate::diagnostic::Diagnostic;
-use crate::ir::hole::has_hole;
 use crate::ir::template::{Insert, Template, Text};
 
 pub fn jq(template: &Template) -> Result<Text, Diagnostic> {
@@ -54,7 +53,7 @@ fn bare(copier: &mut Copier<'_>, insert: &Insert) -> Copied {
     };
     // After a dot a name can only be a key.
     let is_key = copier.written.ends_with('.') && !insert.is_null() && text.split('.').all(is_name);
-    let code = if is_key || has_hole(&text) { text } else { copier.json_of(insert)? };
+    let code = if is_key || insert.is_hole() { text } else { copier.json_of(insert)? };
     copier.written += &code;
     Ok(())
 }

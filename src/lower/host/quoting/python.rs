@@ -2,7 +2,6 @@
 
 use super::{Copied, Copier, Item};
 use crate::diagnostic::Diagnostic;
-use crate::ir::hole::has_hole;
 use crate::ir::template::{Insert, Template, Text};
 
 pub fn python(template: &Template) -> Result<Text, Diagnostic> {
@@ -95,7 +94,7 @@ fn in_string(copier: &mut Copier<'_>, insert: &Insert, Literal { prefix, quote, 
     let escaped = escape(&text, prefix.contains('b'));
     let follows_a_backslash = (copier.written.len() - copier.written.trim_end_matches('\\').len()) % 2 == 1;
     let follows_a_quote = quote.len() == 3 && copier.written.ends_with(&quote[..1]) && !copier.written.ends_with(quote);
-    let code = if has_hole(&text) {
+    let code = if insert.is_hole() {
         text
     } else if *in_field {
         without_escapes(copier, insert, text)?
@@ -123,7 +122,7 @@ fn without_escapes(copier: &Copier<'_>, insert: &Insert, text: String) -> Result
 
 fn bare(copier: &mut Copier<'_>, insert: &Insert, in_field: bool) -> Copied {
     let text = insert.text();
-    let code = if has_hole(&text) || ["True", "False", "None"].contains(&text.as_str()) {
+    let code = if insert.is_hole() || ["True", "False", "None"].contains(&text.as_str()) {
         text
     } else {
         let literal = from_json(&copier.json_of(insert)?);

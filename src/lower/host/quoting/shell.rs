@@ -7,7 +7,6 @@ use std::ops::Range;
 
 use super::{Copied, Copier, Item};
 use crate::diagnostic::Diagnostic;
-use crate::ir::hole::has_hole;
 use crate::ir::host::Shell;
 use crate::ir::template::{Insert, Piece, Template, Text};
 
@@ -232,7 +231,7 @@ impl<'a> Filler<'a> {
     }
 
     fn expect_integers(&self, values: &[&Insert]) -> Copied {
-        match values.iter().find(|insert| !has_hole(&insert.text()) && insert.text().parse::<i128>().is_err()) {
+        match values.iter().find(|insert| !insert.is_hole() && insert.text().parse::<i128>().is_err()) {
             Some(insert) => Err(self.copier.not_data(insert, "bash would evaluate it, and it is not a whole number")),
             None => Ok(()),
         }
