@@ -105,10 +105,9 @@ pub fn mask_credentials(text: &str) -> Cow<'_, str> {
         Regex::new(&pattern).expect("the pattern is a constant")
     });
     let lower = text.to_ascii_lowercase();
-    if !["@", "pass", "pwd", "secret", "token", "key=", "_key", "apikey", "sig", "identified"]
-        .iter()
-        .any(|cue| lower.contains(cue))
-    {
+    // The pattern is compiled on first use, which a column such as `order_key` should not bring about.
+    let cues = ["@", "pass", "pwd", "key=", "sig=", "signature", "identified"];
+    if !cues.iter().chain(&TOKEN_ENDINGS).any(|cue| lower.contains(cue)) {
         return text.into();
     }
     CREDENTIAL.replace_all(text, |found: &Captures<'_>| {

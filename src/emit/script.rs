@@ -3,9 +3,9 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::duckdb::{Emitter, Storage, comment, failed_checks};
-use super::secrets::{HOLDS_A_SECRET, file_holds_a_secret, sql_holds_a_secret};
+use super::secrets::{HOLDS_A_SECRET, file_holds_a_secret, has_credentials, sql_holds_a_secret};
 use super::{file, script_holes, session, table};
-use crate::diagnostic::{Secrets, mask_credentials, names_a_secret};
+use crate::diagnostic::{Secrets, names_a_secret};
 use crate::ir::file::{File, FileSource};
 use crate::ir::graph::{Node, NodeId, Work};
 use crate::ir::hole::{Hole, HoleSource, holes, show_holes};
@@ -96,7 +96,7 @@ impl Writer<'_> {
                 source.is_some_and(|it| it.has_secret()) || names_a_secret(sql.split(' ').nth(1).unwrap_or(""));
             match holes(&sql).pop() {
                 Some(hole) => obstacle = Some(script_holes::unknown(&hole.name)),
-                None if has_secret || mask_credentials(&sql) != sql => obstacle = Some(HOLDS_A_SECRET.into()),
+                None if has_secret || has_credentials(&sql) => obstacle = Some(HOLDS_A_SECRET.into()),
                 None => lines.push(sql),
             }
         }

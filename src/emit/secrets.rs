@@ -29,6 +29,6 @@ pub fn file_holds_a_secret(file: &File) -> bool {
         || file.options.iter().any(|option| option.sql.has_secret())
 }
 
-fn has_credentials(text: &str) -> bool {
+pub fn has_credentials(text: &str) -> bool {
     mask_credentials(text) != text
 }

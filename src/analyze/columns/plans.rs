@@ -6,8 +6,7 @@ use std::ops::Range;
 use crate::ir::graph::{Body, Graph, Node, NodeId, Work};
 use crate::ir::hole::has_hole;
 use crate::sql::lexer::code_tokens;
-use crate::sql::logical::unnests;
-use crate::sql::logical::{MissingColumn, Plan, Planner, Printer, QueryId, rules};
+use crate::sql::logical::{MissingColumn, Plan, Planner, Printer, QueryId, rules, unnests};
 
 /// The logical plans of a whole graph. Build it once, and ask it about any node.
 pub struct Plans<'a> {

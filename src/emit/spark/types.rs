@@ -2,8 +2,7 @@
 
 use std::fmt;
 
-use crate::sql::lexer::list_items;
-use crate::sql::lexer::{Dialect, code_tokens};
+use crate::sql::lexer::{Dialect, code_tokens, list_items};
 use crate::sql::quote;
 
 #[derive(Clone, Debug, PartialEq)]

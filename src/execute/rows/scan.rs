@@ -13,8 +13,7 @@ use duckdb::vtab::{
     BindInfo, InitInfo, TableFunctionInfo, VTab, record_batch_to_duckdb_data_chunk, to_duckdb_logical_type,
 };
 
-use crate::execute::control::Control;
-use crate::execute::control::TICK;
+use crate::execute::control::{Control, TICK};
 use crate::execute::engine::Column;
 use crate::execute::exchange::Exchange;
 use crate::execute::failure::{Failure, Outcome};

@@ -2,8 +2,7 @@
 
 use duckdb::arrow::datatypes::{DataType, TimeUnit};
 
-use crate::sql::lexer::code_tokens;
-use crate::sql::lexer::list_items;
+use crate::sql::lexer::{code_tokens, list_items};
 use crate::sql::quote;
 
 const CARRIED_WHOLE: &str = "BOOLEAN,TINYINT,SMALLINT,INTEGER,BIGINT,UTINYINT,USMALLINT,UINTEGER,UBIGINT,FLOAT,DOUBLE,\

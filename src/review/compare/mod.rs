@@ -164,7 +164,6 @@ impl Comparison<'_> {
         review
     }
 
-    /// By new entry. What a stage or a column no longer reaches is found in the base.
     /// A secret is shown as a mask on both sides, so the values themselves are compared too.
     fn changed_settings(&self) -> Vec<ValueChange> {
         let (before, after) = (&self.before.outline.settings, &self.after.outline.settings);
@@ -180,6 +179,7 @@ impl Comparison<'_> {
         ValueChange::between(before, after).into_iter().chain(hidden.map(|(name, _)| change(name))).collect()
     }
 
+    /// By new entry. What a stage or a column no longer reaches is found in the base.
     fn spread(&self, difference: &Difference) -> Spread {
         let Some(impact) = &difference.impact else { return Spread::new() };
         let mut spread = difference.new.map(|new| impact::spread(&self.after, new, impact)).unwrap_or_default();

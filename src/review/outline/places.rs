@@ -12,7 +12,6 @@ use crate::review::subject::Subject;
 use crate::source::normalize;
 use crate::sql::lexer::{TokenKind, code_tokens};
 use crate::sql::statement;
-use crate::sql::statement::is_about;
 
 /// Adds those of one of the stage's nodes. `database` is the job's own.
 pub fn add(entry: &mut Entry, node: &Node, subject: &Subject, database: Option<&String>, temporary: &HashSet<String>) {
@@ -54,7 +53,7 @@ pub fn add(entry: &mut Entry, node: &Node, subject: &Subject, database: Option<&
 }
 
 pub fn makes_a_macro(statement: &Statement) -> bool {
-    is_about(&code_tokens(statement.text()), &["macro", "function"])
+    statement::is_about(&code_tokens(statement.text()), &["macro", "function"])
 }
 
 /// The mode of a stage that is not analysed, where its keys show it.
