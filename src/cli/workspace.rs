@@ -14,6 +14,7 @@ use crate::diagnostic::{Diagnostic, has_errors};
 use crate::execute::engine::Engine;
 use crate::execute::failure::{Failure, Outcome};
 use crate::execute::log::{Log, Verbosity};
+use crate::execute::warm_up::build_parser_tables;
 use crate::optimize::Rules;
 use crate::resolve::context::{Inputs, Purpose};
 
@@ -68,7 +69,11 @@ impl Workspace {
     }
 
     pub fn engine(&self) -> Outcome<&Engine> {
-        let opened = || self.opening.take().and_then(|opening| opening.join().ok()).unwrap_or_else(Engine::open);
+        let join = |opening: JoinHandle<_>| {
+            build_parser_tables();
+            opening.join().ok()
+        };
+        let opened = || self.opening.take().and_then(join).unwrap_or_else(Engine::open);
         self.engine.get_or_init(opened).as_ref().map_err(Failure::clone)
     }
 

@@ -29,3 +29,4 @@ mod steps;
 pub mod table;
 mod turns;
 pub mod unit_tests;
+pub mod warm_up;
