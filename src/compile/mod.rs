@@ -31,6 +31,13 @@ pub struct Compiled {
     pub progress: Progress,
 }
 
+impl Compiled {
+    /// Whether a run may open a database, or make tables of the job's own.
+    pub fn may_have_tables(&self) -> bool {
+        self.file.settings.may_have_database() || self.planned.plan.graph.has_statements()
+    }
+}
+
 pub struct Planned {
     pub plan: Plan,
     /// The nodes that the goal, or the loop around the unit, wants the rows of.

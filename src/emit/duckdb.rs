@@ -80,6 +80,8 @@ pub struct Emitter<'a> {
     pub inlines_views: bool,
     /// Rewrites a query that has holes.
     pub fill_holes: Option<fn(&str) -> String>,
+    /// Gives the options that name a CSV file's dialect.
+    pub csv_dialect: Option<fn(&str) -> Option<&'static str>>,
     names: Arc<[String]>,
 }
 
@@ -91,6 +93,7 @@ impl<'a> Emitter<'a> {
             streamed: None,
             inlines_views: false,
             fill_holes: None,
+            csv_dialect: None,
             names: names::choose(plan).into(),
         }
     }
@@ -245,10 +248,24 @@ impl<'a> Emitter<'a> {
         let text = self.fill_holes.filter(|_| has_hole(text)).map_or(Cow::Borrowed(text), |fill| fill(text).into());
         let aliases = self.aliases(id);
         if aliases.is_empty() {
-            return sql.add_marked(&text, id, 0);
+            return self.add_text(sql, id, &text);
         }
         let (open, close) = if takes_a_with(&text) { ("\n", "") } else { ("\nFROM (\n", "\n)") };
-        sql.add("WITH ").add(&aliases.join(", ")).add(open).add_marked(&text, id, 0).add(close)
+        self.add_text(sql.add("WITH ").add(&aliases.join(", ")).add(open), id, &text).add(close)
+    }
+
+    /// A query's text, with the dialect of each CSV file for which that is known.
+    fn add_text<'b>(&self, sql: &'b mut Sql, id: NodeId, text: &str) -> &'b mut Sql {
+        let mut copied = 0;
+        for read in self.plan.csv_reads.get(&id).into_iter().flatten() {
+            let Some(options) = self.csv_dialect.and_then(|dialect| dialect(&read.path)) else { continue };
+            let alias = read.alias.as_ref().map(|alias| format!("AS {} ", quote::name(alias))).unwrap_or_default();
+            let (open, close) = if read.is_call { ("", String::new()) } else { (" read_csv(", format!(") {alias}")) };
+            sql.add_marked(&text[copied..read.literal.start], id, copied).add(open);
+            sql.add_marked(&text[read.literal.clone()], id, read.literal.start).add(", ").add(options).add(&close);
+            copied = read.literal.end;
+        }
+        sql.add_marked(&text[copied..], id, copied)
     }
 
     fn aliases(&self, id: NodeId) -> Vec<String> {

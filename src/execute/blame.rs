@@ -4,6 +4,7 @@
 
 use std::time::Duration;
 
+use super::csv_dialect;
 use super::engine::Engine;
 use super::failure::{Cause, Failure, Outcome};
 use super::steps::{Stepper, with_views};
@@ -49,6 +50,10 @@ impl Stepper<'_, '_> {
         };
         let diagnostic = &mut failure.diagnostic;
         diagnostic.span.get_or_insert(place);
+        let mut reads = self.emitter.plan.csv_reads.values().flatten();
+        if reads.any(|read| diagnostic.message.contains(&format!("  file = {}\n", read.path))) {
+            diagnostic.message = csv_dialect::as_detected(&diagnostic.message);
+        }
         diagnostic.message = match failure.cause {
             Cause::Interrupted => format!("interrupted in stage `{}`", node.label()),
             _ => format!("stage `{}` failed: {}", node.label(), diagnostic.message),

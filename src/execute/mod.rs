@@ -4,6 +4,7 @@ pub mod backend;
 mod blame;
 pub mod control;
 mod cores;
+mod csv_dialect;
 pub mod databases;
 pub mod engine;
 pub mod exchange;

@@ -36,6 +36,8 @@ pub struct Runner<'a> {
     pub(super) session: Session,
     pub(super) writer: Writer,
     pub(super) stores_in_temp: bool,
+    /// No table can have a name such as `orders.csv`, and DuckDB itself reads the files.
+    pub(super) paths_are_files: bool,
     numbers: AtomicUsize,
 }
 
@@ -66,6 +68,7 @@ pub fn run<T>(
     options: Options<'_>,
     read: impl FnOnce(&[String]) -> Outcome<T>,
 ) -> Outcome<T> {
+    let paths_are_files = !compiled.may_have_tables() && options.backend.is_none();
     let Compiled { file, mut planned, mut progress } = compiled;
     let surroundings = Surroundings::new(session::timezone(&file.settings).into(), options.read_only);
     let runner = Runner {
@@ -76,6 +79,7 @@ pub fn run<T>(
         surroundings,
         writer: Writer::default(),
         stores_in_temp: session::has_transaction(&planned.plan.graph),
+        paths_are_files,
         numbers: AtomicUsize::new(0),
     };
     if options.log.shows_bars() {

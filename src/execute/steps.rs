@@ -4,6 +4,7 @@ use std::collections::HashMap;
 use std::time::Instant;
 
 use super::control::Control;
+use super::csv_dialect;
 use super::engine::Engine;
 use super::exchange::Exchange;
 use super::failure::{Failure, Outcome};
@@ -37,13 +38,9 @@ pub(super) enum Next {
 
 impl<'a, 'b> Stepper<'a, 'b> {
     pub fn new(runner: &'a Runner<'a>, frame: &'a mut Frame<'b>, plan: &'a Plan) -> Self {
-        Self {
-            runner,
-            frame,
-            emitter: Emitter::new(plan, runner.storage()),
-            stored_rows: HashMap::new(),
-            undropped_rows: 0,
-        }
+        let mut emitter = Emitter::new(plan, runner.storage());
+        emitter.csv_dialect = runner.paths_are_files.then_some(csv_dialect::options);
+        Self { runner, frame, emitter, stored_rows: HashMap::new(), undropped_rows: 0 }
     }
 
     pub fn node(&self, id: NodeId) -> &'a Node {

@@ -1,6 +1,7 @@
 //! A job after optimization: where each stage is computed, and the steps that run.
 
 use std::collections::{BTreeSet, HashMap};
+use std::ops::Range;
 
 use super::graph::{Graph, NodeId};
 use super::jdbc::ColumnFilter;
@@ -17,6 +18,20 @@ pub struct Plan {
     pub joins_on_key: HashMap<(NodeId, NodeId), Vec<String>>,
     /// The `file` stages whose rows have no order to keep.
     pub in_any_order: BTreeSet<NodeId>,
+    /// For a query, in the order of its text.
+    pub csv_reads: HashMap<NodeId, Vec<CsvRead>>,
+}
+
+/// A place where a query reads one CSV file, and leaves its dialect for DuckDB to find.
+#[derive(Debug)]
+pub struct CsvRead {
+    pub path: String,
+    /// The bytes of the query that spell the path.
+    pub literal: Range<usize>,
+    /// The path is an argument of `read_csv`, and does not stand for a table by itself.
+    pub is_call: bool,
+    /// The name that the table has without being given one.
+    pub alias: Option<String>,
 }
 
 #[derive(Clone, Debug)]

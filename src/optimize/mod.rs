@@ -7,6 +7,7 @@ mod drop_unused;
 mod free_order;
 pub mod fuse_loop;
 pub mod hoist_invariants;
+mod name_dialects;
 mod pin_stages;
 mod prune_columns;
 mod push_filters;
@@ -73,6 +74,7 @@ pub fn optimize(graph: Graph, request: &Request<'_>) -> Plan {
         push_filters::apply(&mut planner);
         free_order::apply(&mut planner);
         stream_sources::apply(&mut planner);
+        name_dialects::apply(&mut planner);
     }
     planner.plan
 }
