@@ -11,6 +11,7 @@ mod read;
 mod session;
 mod sqlite;
 mod target;
+mod tls;
 mod values;
 mod write;
 

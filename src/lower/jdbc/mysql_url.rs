@@ -118,5 +118,6 @@ fn tls(parameters: &mut Parameters, is_mariadb: bool) -> Parsed<Tls> {
     };
     let mode = parameters.choice(&["sslMode", "ssl-mode"], &modes)?;
     let [certificate, key] = [["sslCert", "ssl-cert"], ["sslKey", "ssl-key"]].map(|names| parameters.text(&names));
-    Ok(Tls { mode: mode.unwrap_or(implied), root_certificate, certificate, key })
+    let mode = mode.unwrap_or(implied).given_own_authority(root_certificate.is_some());
+    Ok(Tls { mode, root_certificate, certificate, key })
 }

@@ -44,6 +44,13 @@ pub enum TlsMode {
     VerifyHost,
 }
 
+impl TlsMode {
+    /// Anyone can have a certificate from a public authority, so with those the host name is checked too.
+    pub fn given_own_authority(self, is_given: bool) -> Self {
+        if self == Self::VerifyAuthority && !is_given { Self::VerifyHost } else { self }
+    }
+}
+
 /// The parameters of a URL that have not been honoured yet.
 pub struct Parameters {
     unread: Vec<(String, String)>,

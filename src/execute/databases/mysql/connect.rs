@@ -5,20 +5,18 @@ use std::os::fd::{AsRawFd, BorrowedFd};
 use std::sync::{Arc, Once, mpsc};
 use std::time::{Duration, Instant};
 
-use jiff::tz::{Offset, TimeZone};
+use jiff::tz::TimeZone;
 use mysql::prelude::Queryable;
 use mysql::{ClientIdentity, Conn, DriverError, Error, Opts, OptsBuilder, SslOpts};
 
-use super::{MySql, failure};
+use super::{MySql, authority, failure, string};
 use crate::execute::control::{Control, TICK};
 use crate::execute::databases::connection::{Connection, Context};
-use crate::execute::databases::values::calendar;
+use crate::execute::databases::tls::certificates;
 use crate::execute::exchange::expand_home;
 use crate::execute::failure::{Doing, Failure, Outcome};
 use crate::lower::jdbc::mysql_url::{self, MySqlUrl};
 use crate::lower::jdbc::url::{Tls, TlsMode};
-use crate::sql::lexer::Dialect;
-use crate::sql::quote;
 
 /// How long asking the server to stop may take.
 const GRACE: Duration = Duration::from_millis(500);
@@ -48,11 +46,11 @@ impl MySql {
         let stopper = Stopper { options, id: conn.connection_id(), socket, once };
         let (zone, session_zone, batch_size) = (TimeZone::UTC, TimeZone::UTC, context.jdbc.batch_size);
         let mut mysql = Self { conn, url, stopper, zone, session_zone, is_mariadb: false, batch_size };
-        context.control.watch(mysql.stopper(), || mysql.set_up(&context.surroundings.timezone))?;
+        context.control.watch(mysql.stopper(), || mysql.set_up(context))?;
         Ok(mysql)
     }
 
-    fn set_up(&mut self, job_zone: &str) -> Outcome<()> {
+    fn set_up(&mut self, context: &Context<'_>) -> Outcome<()> {
         let collation = self.url.collation.as_ref().filter(|name| name.starts_with("utf8"));
         let collation = collation.map(|name| format!(", collation_connection = {}", string(name))).unwrap_or_default();
         // The server waits while the rows' reader is busy.
@@ -66,16 +64,9 @@ impl MySql {
             sql += &format!("; CREATE DATABASE IF NOT EXISTS {0}; USE {0}", self.quoted(name));
         }
         self.run(&sql).map_err(failure)?;
-        let name = self.url.timezone.clone().unwrap_or(job_zone.into());
+        let name = self.url.timezone.clone().unwrap_or_else(|| context.surroundings.timezone.clone());
         if name != "SERVER" {
-            self.zone = time_zone(&name).ok_or_else(|| Failure::new("the connection's time zone is not known"))?;
-            // A server whose zone tables are not loaded takes only offsets.
-            let is_named = self.zone.iana_name().is_some_and(|name| name != "UTC");
-            if !is_named || self.run(&format!("SET time_zone = {}", string(&name))).is_err() {
-                let minutes = self.zone.to_offset(jiff::Timestamp::now()).seconds() / 60;
-                let sign = if minutes < 0 { '-' } else { '+' };
-                self.execute(&format!("SET time_zone = '{sign}{:02}:{:02}'", minutes.abs() / 60, minutes.abs() % 60))?;
-            }
+            self.set_zone(&name)?;
         }
         if let Some(variables) = self.url.session_variables.clone() {
             self.execute(&format!("SET {}", variables.replace(';', ",")))?;
@@ -84,18 +75,7 @@ impl MySql {
         if name == "SERVER" {
             self.zone = self.session_zone.clone();
         }
-        Ok(())
-    }
-
-    /// A `pre_statement` may have changed it.
-    pub(super) fn ask_for_zone(&mut self) -> Outcome<()> {
-        let sql = "SELECT @@time_zone, TIMESTAMPDIFF(SECOND, UTC_TIMESTAMP(), NOW()), VERSION()";
-        for row in self.texts(sql).map_err(failure)? {
-            let now = || Some(TimeZone::fixed(Offset::from_seconds(row[1].parse().ok()?).ok()?));
-            self.session_zone = time_zone(&row[0]).or_else(now).unwrap_or(TimeZone::UTC);
-            self.is_mariadb = row[2].contains("MariaDB");
-        }
-        Ok(())
+        if self.lacks_seasons() { self.refuse_sql_that_needs_seasons(context.jdbc) } else { Ok(()) }
     }
 }
 
@@ -105,7 +85,7 @@ impl Stopper {
         self.once.call_once(|| {
             self.socket.shutdown(Shutdown::Both).ok();
             let (options, id) = (self.options.clone(), self.id);
-            let kill = move || Conn::new(options).and_then(|mut conn| conn.query_drop(format!("KILL {id}")));
+            let kill = move || log_in(options).ok().map(|mut conn| conn.query_drop(format!("KILL {id}")));
             in_background(kill, Some(GRACE), &Control::default()).ok();
         });
     }
@@ -117,7 +97,7 @@ fn open(
     limit: Option<Duration>,
     control: &Control,
 ) -> Outcome<(Conn, Opts)> {
-    let with = |options: OptsBuilder| Conn::new(options.clone()).map(|conn| (conn, options.into()));
+    let with = |options: OptsBuilder| log_in(options.clone().into()).map(|conn| (conn, options.into()));
     let open = move || match with(options.clone()) {
         Err(Error::DriverError(DriverError::TlsNotSupported) | Error::TlsError(_) | Error::CodecError(_))
             if tls_is_optional =>
@@ -127,6 +107,13 @@ fn open(
         opened => opened,
     };
     in_background(open, limit, control)?.map_err(failure)
+}
+
+fn log_in(options: Opts) -> Result<Conn, Error> {
+    let path = options.get_ssl_opts().and_then(SslOpts::root_cert_path);
+    let named = path.map_or(Ok(Vec::new()), |path| certificates(path, "serverSslCert"));
+    named.and_then(authority::trust_only).map_err(|failure| std::io::Error::other(failure.message()))?;
+    Conn::new(options)
 }
 
 /// The driver cannot be interrupted while it connects, so a thread that takes too long is left behind.
@@ -171,19 +158,4 @@ fn ssl(tls: &Tls) -> Option<SslOpts> {
         .with_root_cert_path(tls.root_certificate.as_deref().map(expand_home))
         .with_client_identity(identity.map(|(chain, key)| ClientIdentity::new(expand_home(chain), expand_home(key))));
     (tls.mode != TlsMode::Disable).then_some(options)
-}
-
-/// A name, or an offset such as `+08:00` and `GMT+8`.
-fn time_zone(name: &str) -> Option<TimeZone> {
-    let offset = name.trim_start_matches("GMT").trim_start_matches("UTC");
-    let Some(size) = offset.strip_prefix(['+', '-']) else {
-        return if offset.is_empty() { Some(TimeZone::UTC) } else { TimeZone::get(name).ok() };
-    };
-    let (hours, minutes) = size.split_once(':').unwrap_or((size, "00"));
-    let seconds = (calendar::parse_clock(&format!("{hours:0>2}:{minutes}"))? / 1_000_000) as i32;
-    Some(TimeZone::fixed(Offset::from_seconds(if offset.starts_with('-') { -seconds } else { seconds }).ok()?))
-}
-
-fn string(text: &str) -> String {
-    quote::string_in(text, Dialect::MySql)
 }

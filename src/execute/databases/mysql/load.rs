@@ -35,6 +35,8 @@ const PART_BYTES: usize = 32 << 20;
 struct Conversion {
     kind: Kind,
     zone: TimeZone,
+    /// The zone of times that have none, where the server would take them to be in another.
+    local_zone: Option<TimeZone>,
 }
 
 /// SQL for many rows: `start`, the rows with `separator` between them, and `end`.
@@ -59,6 +61,7 @@ impl MySql {
             Conversion {
                 kind: column.kind.clone(),
                 zone: if is_wall_clock { &self.zone } else { &self.session_zone }.clone(),
+                local_zone: (to.is_some() && !is_wall_clock && self.lacks_seasons()).then(|| self.zone.clone()),
             }
         });
         let conversions: Arc<[Conversion]> = conversions.collect();
@@ -184,16 +187,21 @@ impl Conversion {
     fn apply<'a>(&self, value: Value<'a>) -> Option<Value<'a>> {
         // The years 1 to 9999.
         let has_day = |days: i64| (-719_162..=2_932_896).contains(&days);
+        let wall_clock =
+            |micros: i64| has_day(micros.div_euclid(calendar::MICROS_PER_DAY)).then_some(Value::Timestamp(micros));
         match value {
             Value::Boolean(value) => Some(Value::Integer(value.into())),
             Value::Float(number) => number.is_finite().then_some(value),
             Value::Double(number) => number.is_finite().then_some(value),
             Value::Date(days) => has_day(days.into()).then_some(value),
-            Value::Timestamp(micros) => has_day(micros.div_euclid(calendar::MICROS_PER_DAY)).then_some(value),
+            Value::Timestamp(micros) => match &self.local_zone {
+                Some(zone) => self.apply(Value::Instant(super::zone::instant(micros, zone))),
+                None => wall_clock(micros),
+            },
             Value::Instant(micros) => {
                 let instant = jiff::Timestamp::from_microsecond(micros).unwrap_or(jiff::Timestamp::MAX);
                 let offset = i64::from(self.zone.to_offset(instant).seconds()) * 1_000_000;
-                self.apply(Value::Timestamp(micros.checked_add(offset)?))
+                wall_clock(micros.checked_add(offset)?)
             }
             _ => Some(value),
         }

@@ -1,8 +1,10 @@
 //! MySQL and MariaDB.
 
+mod authority;
 mod connect;
 mod load;
 mod query;
+mod zone;
 
 use std::collections::BTreeMap;
 
@@ -197,4 +199,8 @@ fn failure(error: Error) -> Failure {
         Error::DriverError(error) => error.to_string(),
         other => other.to_string(),
     })
+}
+
+fn string(text: &str) -> String {
+    quote::string_in(text, Dialect::MySql)
 }

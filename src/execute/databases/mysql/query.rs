@@ -1,6 +1,6 @@
 //! Reads rows by the binary protocol, which alone gives every digit of a `FLOAT`.
 
-use jiff::tz::{Offset, TimeZone};
+use jiff::tz::TimeZone;
 use mysql::Column;
 use mysql::consts::{ColumnFlags, ColumnType};
 use mysql::prelude::Queryable;
@@ -109,12 +109,7 @@ impl Cell<'_> {
         let wall = days * MICROS_PER_DAY + clock;
         rows.push(match self.kind {
             Kind::Date => Value::Date(days as i32),
-            Kind::Instant => {
-                let civil = jiff::Timestamp::from_microsecond(wall).map(|it| Offset::UTC.to_datetime(it));
-                Value::Instant(
-                    civil.and_then(|civil| self.zone.to_timestamp(civil)).map_or(wall, |it| it.as_microsecond()),
-                )
-            }
+            Kind::Instant => Value::Instant(super::zone::instant(wall, self.zone)),
             _ => Value::Timestamp(wall),
         })
     }

@@ -1,6 +1,6 @@
 //! Checks the server's certificate as far as `sslmode` asks.
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::sync::Arc;
 
 use rustls::client::danger::{HandshakeSignatureValid, ServerCertVerified, ServerCertVerifier};
@@ -11,17 +11,22 @@ use rustls::pki_types::{CertificateDer, PrivateKeyDer, ServerName, UnixTime};
 use rustls::server::ParsedCertificate;
 use rustls::{ClientConfig, DigitallySignedStruct, Error, RootCertStore, SignatureScheme};
 
+use crate::execute::databases::tls::{certificates, provider};
 use crate::execute::exchange::expand_home;
 use crate::execute::failure::{Doing, Failure, Outcome};
 use crate::lower::jdbc::url::{Tls, TlsMode};
 
 pub fn config(tls: &Tls) -> Outcome<ClientConfig> {
-    #[allow(deprecated, reason = "ring has no post-quantum key exchange, but builds with only a C compiler")]
-    let provider = Arc::new(crypto::ring::default_provider());
-    let trusted = if tls.mode >= TlsMode::VerifyAuthority { trusted(tls)? } else { Vec::new() };
+    let (provider, authority) = (Arc::new(provider()), own_authority(tls));
+    let trusted = match &authority {
+        _ if tls.mode < TlsMode::VerifyAuthority => Vec::new(),
+        Some(path) => certificates(path, "sslrootcert")?,
+        None => rustls_native_certs::load_native_certs().certs,
+    };
+    let mode = tls.mode.given_own_authority(authority.is_some());
     let mut roots = RootCertStore::empty();
     roots.add_parsable_certificates(trusted.iter().cloned());
-    let verifier = Verifier { mode: tls.mode, trusted, roots, algorithms: provider.signature_verification_algorithms };
+    let verifier = Verifier { mode, trusted, roots, algorithms: provider.signature_verification_algorithms };
     let builder = ClientConfig::builder_with_provider(provider).with_safe_default_protocol_versions();
     let builder = builder.doing("cannot set up TLS")?.dangerous().with_custom_certificate_verifier(Arc::new(verifier));
     let (certificate, key) = match (&tls.certificate, &tls.key) {
@@ -35,20 +40,12 @@ pub fn config(tls: &Tls) -> Outcome<ClientConfig> {
     builder.with_client_auth_cert(certificates(&expand_home(certificate), "sslcert")?, key).doing("cannot use `sslkey`")
 }
 
-fn trusted(tls: &Tls) -> Outcome<Vec<CertificateDer<'static>>> {
-    let path: Option<PathBuf> = match tls.root_certificate.as_deref() {
+fn own_authority(tls: &Tls) -> Option<PathBuf> {
+    match tls.root_certificate.as_deref() {
         Some("system") => None,
         Some(path) => Some(expand_home(path)),
         None => Some(expand_home("~/.postgresql/root.crt")).filter(|path| path.exists()),
-    };
-    path.map_or_else(|| Ok(rustls_native_certs::load_native_certs().certs), |path| certificates(&path, "sslrootcert"))
-}
-
-fn certificates(path: &Path, parameter: &str) -> Outcome<Vec<CertificateDer<'static>>> {
-    let what = format!("cannot read `{parameter}`");
-    let bytes = std::fs::read(path).doing(&what)?;
-    let in_pem: Vec<_> = CertificateDer::pem_slice_iter(&bytes).collect::<Result<_, _>>().doing(&what)?;
-    Ok(if in_pem.is_empty() { vec![bytes.into()] } else { in_pem })
+    }
 }
 
 #[derive(Debug)]
