@@ -2,6 +2,7 @@
 //!
 //! A line is an array of several valid documents, which spares jq a start for each. Any other text gets a line to
 //! itself, as a string for `fromjson`, so that bad JSON cannot run into the next row. NULLs are left out.
+//! A document that may have a long integer gets a line too, as `{"long": ...}`.
 
 use std::io::{self, Write};
 
@@ -16,17 +17,29 @@ pub fn write(input: &mut impl Write, documents: &StringArray) -> io::Result<()> 
         // jq may refuse a surrogate that this check takes.
         let may_have_a_surrogate = document.contains('\\') && ["\\ud", "\\uD"].iter().any(|it| document.contains(it));
         let is_valid = !may_have_a_surrogate && serde_json::from_str::<&RawValue>(document).is_ok();
-        if !is_valid || line.len() == DOCUMENTS_PER_LINE {
+        let is_plain = is_valid && !has_many_digits(document);
+        if !is_plain || line.len() == DOCUMENTS_PER_LINE {
             write_line(input, &mut line)?;
         }
-        if is_valid {
+        if is_plain {
             line.push(document);
+        } else if is_valid {
+            writeln!(input, "{{\"long\":{document}}}")?;
         } else {
             writeln!(input, "{}", serde_json::Value::from(document))?;
         }
     }
     write_line(input, &mut line)?;
     input.flush()
+}
+
+/// Whether it has a run of digits that a double may not hold. Any such run covers one of every sixteen bytes.
+fn has_many_digits(document: &str) -> bool {
+    let (bytes, is_digit) = (document.as_bytes(), |byte: &&u8| byte.is_ascii_digit());
+    let run_around = |at: usize| {
+        bytes[..at].iter().rev().take_while(is_digit).count() + bytes[at..].iter().take_while(is_digit).count()
+    };
+    (0..bytes.len()).step_by(16).any(|at| run_around(at) >= 16)
 }
 
 fn write_line(input: &mut impl Write, documents: &mut Vec<&str>) -> io::Result<()> {

@@ -30,6 +30,21 @@ const DOES_NOT_COMPILE: i32 = 3;
 
 const SHOWN_CHARACTERS: usize = 200;
 
+/// jq 1.6 rounds a long integer to a double. It lies between that double's neighbours, so an answer that is the same
+/// for both does not depend on the digits that were lost.
+const ANSWER_EACH_LINE: &str = "\
+    def moved($by): (.. | numbers | select(fabs >= 9007199254740992)) *= 1 + $by; \
+    def exact_answers: [answers] as $given | [moved(3e-16, -3e-16) | [try answers | tojson]] as $near \
+        | range($given | length) as $at | $given[$at] \
+        | if tojson as $text | all($near[]; .[$at] == $text) then . \
+          else error(\"this jq would round a long integer; install jq 1.7 or later\") end; \
+    if type == \"array\" then try (.[] | answers) catch {error: .} \
+    else (if type == \"object\" then [.long] else try [fromjson] catch false end) \
+        | if not then . \
+          elif (9007199254740993 | tojson) == \"9007199254740993\" then try (.[] | answers) catch {error: .} \
+          else try (.[] | exact_answers) catch {error: .} end \
+    end";
+
 /// How many batches may wait for a process.
 const BATCHES_AHEAD: usize = 4;
 
@@ -55,8 +70,7 @@ pub fn program(columns: &[&JqColumn]) -> String {
     // An expression has one document, and must not take the next row's.
     format!(
         "def input: error(\"No more inputs\"); def inputs: empty;\n\
-         if type == \"array\" then . else try [fromjson] catch false end |\n\
-         if . then try (.[] | {}) catch {{error: .}} else . end",
+         def answers: {}; {ANSWER_EACH_LINE}",
         answers.join(",\n")
     )
 }
