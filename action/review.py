@@ -32,6 +32,8 @@ def main() -> int:
     scratch = Path(tempfile.mkdtemp(prefix="ulc-", dir=os.environ.get("RUNNER_TEMP")))
     ulc = os.environ.get("ULC_PROGRAM") or shutil.which("ulc") or build(scratch)
     options = [f"--variable={it}" for it in lines("ULC_VARIABLES")] + [f"--vars={it}" for it in lines("ULC_VARS_FILES")]
+    # An earlier step may have left credentials in the checkout.
+    options.append("--tracked-only")
     deny = ["--deny-warnings"] if os.environ.get("ULC_DENY_WARNINGS") == "true" else []
     base = os.environ.get("ULC_BASE") or (base_of(pull_request) if pull_request else "")
 

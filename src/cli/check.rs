@@ -1,12 +1,11 @@
 //! `ulc check`.
 
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
 
 use clap::{Args, ValueEnum};
 
 use super::arguments::Target;
-use super::working_tree::{Repository, WorkingTree};
+use super::working_tree::{self, Repository};
 use super::workspace::Workspace;
 use super::{Exit, Finish, job_files, spark};
 use crate::compile::Goal;
@@ -29,6 +28,8 @@ pub struct Arguments {
     /// Also report what this engine cannot run
     #[arg(long, value_enum, default_value_t)]
     target: Target,
+    #[command(flatten)]
+    files: working_tree::Options,
 }
 
 #[derive(Clone, Copy, Default, PartialEq, ValueEnum)]
@@ -42,9 +43,9 @@ enum Format {
 pub fn run(arguments: &Arguments, workspace: &Workspace) -> Finish {
     workspace.start_engine();
     let mut inputs = workspace.inputs(Purpose::Check);
-    if arguments.format == Format::Github {
+    if arguments.format == Format::Github || arguments.files.tracked_only {
         // What is checked there is a pull request, whose job files may name any file of the runner.
-        inputs.loader = Arc::new(WorkingTree::around(&arguments.jobs, &inputs));
+        workspace.confine(&mut inputs, &arguments.jobs, &arguments.files)?;
     }
     let jobs = job_files::expand(&arguments.jobs, &*inputs.loader, Path::is_dir);
     workspace.report(&Vec::from_iter(jobs.is_empty().then(|| job_files::none_in(&arguments.jobs))))?;

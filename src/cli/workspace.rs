@@ -8,6 +8,7 @@ use std::thread::JoinHandle;
 
 use super::arguments::Common;
 use super::disk::Disk;
+use super::working_tree::{self, WorkingTree};
 use super::{Exit, Finish, job_files};
 use crate::compile::{self, Compiled, Goal, Progress};
 use crate::diagnostic::{Diagnostic, has_errors};
@@ -61,6 +62,15 @@ impl Workspace {
         }
     }
 
+    /// Lets jobs that are not trusted read only their repository's files.
+    pub fn confine(&self, inputs: &mut Inputs, jobs: &[PathBuf], options: &working_tree::Options) -> Finish {
+        match WorkingTree::around(jobs, inputs, options) {
+            Ok(files) => inputs.loader = Arc::new(files),
+            Err(problem) => self.report(&[problem])?,
+        }
+        Ok(())
+    }
+
     /// Opening DuckDB takes longer than reading most jobs, so it starts first.
     pub fn start_engine(&self) {
         if self.engine.get().is_none() {
@@ -82,8 +92,8 @@ impl Workspace {
         self.start_engine();
         let parser = || self.engine().map(Engine::parser).map_err(|failure| *failure.diagnostic);
         let (compiled, diagnostics) = compile::compile(job, inputs, Progress::new(goal, self.rules()), parser);
-        let may_attach = |it: &Compiled| it.file.settings.may_have_database() || it.planned.plan.graph.has_statements();
-        self.is_all_in_memory.set(self.is_all_in_memory.get() && !compiled.as_ref().is_some_and(may_attach));
+        self.is_all_in_memory
+            .set(self.is_all_in_memory.get() && !compiled.as_ref().is_some_and(Compiled::may_have_tables));
         (compiled, diagnostics)
     }
 

@@ -22,15 +22,22 @@ pub fn json(value: &Value, key: &str, numbers_are_loose: bool) -> Json {
                     .iter()
                     .any(|cue| name.to_lowercase().contains(cue))
             };
-            let has_secret = inserts(pieces)
-                .iter()
-                .any(|it| names_a_secret(&it.name) || it.origin.has_environment() && is_secret(&it.name));
+            let has_secret = inserts(pieces).iter().any(|it| {
+                names_a_secret(&it.name)
+                    || it.origin.has_environment() && (is_secret(&it.name) || looks_random(&plain_text(pieces)))
+            });
             let hidden = value.template().filter(|_| has_secret).map(|template| template.plain().to_string());
             let text = hidden.unwrap_or_else(|| mask_credentials(&show_holes(&plain_text(pieces))).into_owned());
             let loose = || loose_number(&text).filter(|_| numbers_are_loose);
             typed.then(|| json_literal(&text).or_else(loose)).flatten().unwrap_or(Json::String(text))
         }
     }
+}
+
+/// Keys and tokens have a long run of both letters and digits, which names, hosts and dates seldom do.
+fn looks_random(text: &str) -> bool {
+    let is_mixed = |run: &str| run.contains(char::is_alphabetic) && run.contains(char::is_numeric);
+    text.split(|it: char| !it.is_alphanumeric()).any(|run| run.len() >= 12 && is_mixed(run))
 }
 
 fn loose_number(text: &str) -> Option<Json> {

@@ -7,11 +7,10 @@ mod recorder;
 mod revision;
 
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
 
 use clap::Args;
 
-use super::working_tree::WorkingTree;
+use super::working_tree;
 use super::workspace::Workspace;
 use super::{Finish, job_files};
 use crate::compile::Goal;
@@ -34,12 +33,14 @@ pub struct Arguments {
     /// Also compute both versions of each changed output, and show the rows that differ
     #[arg(long, requires = "base")]
     data: bool,
+    #[command(flatten)]
+    files: working_tree::Options,
 }
 
 pub fn run(arguments: &Arguments, workspace: &Workspace) -> Finish {
     workspace.start_engine();
     let mut inputs = workspace.inputs(Purpose::Plan);
-    inputs.loader = Arc::new(WorkingTree::around(&arguments.jobs, &inputs));
+    workspace.confine(&mut inputs, &arguments.jobs, &arguments.files)?;
     if let Some(revision) = &arguments.base {
         return base::run(arguments, revision, inputs, workspace);
     }

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::io::{self, BufRead, BufReader, Read, Write};
 use std::ops::Bound;
 use std::path::{Path, PathBuf};
-use std::process::{Child, ChildStdin, ChildStdout, Command, Stdio};
+use std::process::{Child, ChildStdin, ChildStdout, Stdio};
 use std::sync::{Arc, Mutex, PoisonError};
 
 use crate::cli::working_tree::{Repository, outside, plain_folder};
@@ -43,15 +43,10 @@ impl Revision {
         working_tree: Arc<dyn Loader>,
         variable_files: &[PathBuf],
     ) -> Result<Self, Diagnostic> {
-        let git = |arguments: &[&str]| {
-            let mut command = Command::new("git");
-            command.arg("-C").arg(&repository.root).args(arguments).stdin(Stdio::null());
-            command
-        };
         let cannot_run =
             |error: io::Error| Diagnostic::error(format!("`--base` needs git, which cannot be run: {error}"));
         let output = |arguments: &[&str]| {
-            let output = git(arguments).output().map_err(cannot_run)?;
+            let output = repository.git(arguments).output().map_err(cannot_run)?;
             let problem = Diagnostic::error(format!("git cannot give the revision `{name}`"))
                 .hint("name a branch, tag or commit that this clone has; a shallow clone may need `git fetch`");
             let said =
@@ -61,8 +56,12 @@ impl Revision {
         let commit = output(&["rev-parse", "--verify", "--quiet", "--end-of-options", &format!("{name}^{{commit}}")])?
             .trim()
             .to_string();
-        let mut process =
-            git(&["cat-file", "--batch"]).stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().map_err(cannot_run)?;
+        let mut process = repository
+            .git(&["cat-file", "--batch"])
+            .stdin(Stdio::piped())
+            .stdout(Stdio::piped())
+            .spawn()
+            .map_err(cannot_run)?;
         let pipes = process.stdin.take().zip(process.stdout.take().map(BufReader::new));
         let objects = Mutex::new(Objects { process, pipes });
         let files =
