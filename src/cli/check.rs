@@ -7,7 +7,7 @@ use clap::{Args, ValueEnum};
 use super::arguments::Target;
 use super::working_tree::{self, Repository};
 use super::workspace::Workspace;
-use super::{Exit, Finish, job_files, spark};
+use super::{Exit, Finish, spark};
 use crate::compile::Goal;
 use crate::diagnostic::{Diagnostic, has_errors};
 use crate::execute::log::{Verbosity, counted};
@@ -47,8 +47,7 @@ pub fn run(arguments: &Arguments, workspace: &Workspace) -> Finish {
         // What is checked there is a pull request, whose job files may name any file of the runner.
         workspace.confine(&mut inputs, &arguments.jobs, &arguments.files)?;
     }
-    let jobs = job_files::expand(&arguments.jobs, &*inputs.loader, Path::is_dir);
-    workspace.report(&Vec::from_iter(jobs.is_empty().then(|| job_files::none_in(&arguments.jobs))))?;
+    let jobs = workspace.jobs(&arguments.jobs, &*inputs.loader)?;
     let mut diagnostics = Vec::new();
     for job in &jobs {
         let (compiled, found) = workspace.compile(job, inputs.clone(), Goal::Everything);

@@ -9,10 +9,14 @@ use crate::source::{Loader, normalize};
 use crate::syntax::document::{Format, Node, Shape};
 
 /// A folder stands for the files in it, at any depth, that have a `stage` list and that no other job includes.
-pub fn expand(paths: &[PathBuf], loader: &dyn Loader, is_folder: impl Fn(&Path) -> bool) -> Vec<PathBuf> {
-    let mut seen = HashSet::new();
-    let jobs = paths.iter().flat_map(|path| if is_folder(path) { in_folder(path, loader) } else { vec![path.clone()] });
-    jobs.filter(|job| seen.insert(normalize(job))).collect()
+pub fn expand(
+    paths: &[PathBuf],
+    loader: &dyn Loader,
+    is_folder: impl Fn(&Path) -> bool,
+) -> Result<Vec<PathBuf>, Diagnostic> {
+    let jobs = paths.iter().map(|path| if is_folder(path) { in_folder(path, loader) } else { Ok(vec![path.clone()]) });
+    let (jobs, mut seen) = (jobs.collect::<Result<Vec<_>, _>>()?, HashSet::new());
+    Ok(jobs.into_iter().flatten().filter(|job| seen.insert(normalize(job))).collect())
 }
 
 pub fn none_in(paths: &[PathBuf]) -> Diagnostic {
@@ -20,10 +24,10 @@ pub fn none_in(paths: &[PathBuf]) -> Diagnostic {
     Diagnostic::error(format!("there is no job in {}", folders.join(", ")))
 }
 
-fn in_folder(folder: &Path, loader: &dyn Loader) -> Vec<PathBuf> {
+fn in_folder(folder: &Path, loader: &dyn Loader) -> Result<Vec<PathBuf>, Diagnostic> {
     let pattern = Path::new(&glob::Pattern::escape(&normalize(folder).to_string_lossy())).join("**/*");
-    // A folder that cannot be listed stands for itself, and so fails as a job.
-    let Ok(files) = loader.glob(&pattern.to_string_lossy()) else { return vec![folder.into()] };
+    let unlisted = |error| Diagnostic::error(format!("cannot list the folder `{}`: {error}", folder.display()));
+    let files = loader.glob(&pattern.to_string_lossy()).map_err(unlisted)?;
     let (mut jobs, mut included) = (Vec::new(), HashSet::new());
     for path in files.iter().map(|path| normalize(path)).filter(|path| Format::of(path).is_some()) {
         // Reading only the start keeps a large JSON data file from being parsed as a job.
@@ -57,7 +61,7 @@ fn in_folder(folder: &Path, loader: &dyn Loader) -> Vec<PathBuf> {
         }
     }
     jobs.retain(|job| !included.contains(job));
-    jobs
+    Ok(jobs)
 }
 
 fn opens_a_stage_list(line: &str) -> bool {

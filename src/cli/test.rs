@@ -31,7 +31,7 @@ pub fn run(arguments: &Arguments, workspace: &Workspace) -> Finish {
     let control = Control::on_signals().map_err(|failure| workspace.fail(&failure))?;
     let mut finishes = Vec::new();
     let mut worst = None;
-    for job in workspace.jobs(&arguments.jobs)? {
+    for job in workspace.jobs(&arguments.jobs, &*inputs.loader)? {
         worst = worst.max(run_job(&job, &inputs, &control, workspace, &mut finishes).err());
     }
     workspace.report(&workspace.unmentioned_variables(&inputs))?;

@@ -18,6 +18,7 @@ use crate::execute::log::{Log, Verbosity};
 use crate::execute::warm_up::build_parser_tables;
 use crate::optimize::Rules;
 use crate::resolve::context::{Inputs, Purpose};
+use crate::source::Loader;
 
 const MOST_REPORTED: usize = 50;
 
@@ -64,10 +65,7 @@ impl Workspace {
 
     /// Lets jobs that are not trusted read only their repository's files.
     pub fn confine(&self, inputs: &mut Inputs, jobs: &[PathBuf], options: &working_tree::Options) -> Finish {
-        match WorkingTree::around(jobs, inputs, options) {
-            Ok(files) => inputs.loader = Arc::new(files),
-            Err(problem) => self.report(&[problem])?,
-        }
+        inputs.loader = Arc::new(WorkingTree::around(jobs, inputs, options).map_err(|problem| self.fault(&problem))?);
         Ok(())
     }
 
@@ -154,10 +152,15 @@ impl Workspace {
     }
 
     /// The jobs in the working tree that these paths stand for. To find none is a fault.
-    pub fn jobs(&self, paths: &[PathBuf]) -> Result<Vec<PathBuf>, Exit> {
-        let jobs = job_files::expand(paths, &Disk { follows_links: false }, Path::is_dir);
-        self.report(&Vec::from_iter(jobs.is_empty().then(|| job_files::none_in(paths))))?;
-        Ok(jobs)
+    pub fn jobs(&self, paths: &[PathBuf], loader: &dyn Loader) -> Result<Vec<PathBuf>, Exit> {
+        let jobs = job_files::expand(paths, loader, Path::is_dir);
+        let jobs = jobs.and_then(|jobs| if jobs.is_empty() { Err(job_files::none_in(paths)) } else { Ok(jobs) });
+        jobs.map_err(|problem| self.fault(&problem))
+    }
+
+    pub fn fault(&self, problem: &Diagnostic) -> Exit {
+        self.log.diagnostic(problem);
+        Exit::Fault
     }
 }
 

@@ -273,7 +273,8 @@ impl<'a> Emitter<'a> {
             let (name, scan) = (readable_name(&reference.name), self.scan(reference.node));
             if let Some(key) = self.plan.joins_on_key.get(&(id, reference.node)) {
                 let key: Vec<String> = key.iter().map(|column| readable_name(column)).collect();
-                return Some(format!("{name} AS (SELECT DISTINCT {} {scan})", key.join(", ")));
+                // The product with one row hides the stage's filters, with which DuckDB 2.0.1 would keep the join.
+                return Some(format!("{name} AS (SELECT DISTINCT {} {scan}, (SELECT 1 AS \"(one)\"))", key.join(", ")));
             }
             let hint = if reference.count > 1 { "NOT MATERIALIZED " } else { "" };
             (!reference.name.eq_ignore_ascii_case(&self.names[reference.node]))

@@ -17,6 +17,9 @@ pub trait Backend: Sync {
     /// Computes a query and keeps it. Gives its number of rows if that is known.
     fn store(&self, emitter: &Emitter<'_>, node: NodeId, exchange: &Exchange<'_>) -> Outcome<Option<u64>>;
 
+    /// Whether it has what `read` needs.
+    fn has_driver(&self, emitter: &Emitter<'_>, exchange: &Exchange<'_>) -> Outcome<bool>;
+
     /// Reads a database query itself, and keeps the rows as `store` does. After a failure the runner reads them.
     fn read(&self, emitter: &Emitter<'_>, node: NodeId, query: &RemoteQuery, exchange: &Exchange<'_>) -> Outcome<()>;
 

@@ -66,6 +66,9 @@ impl Stepper<'_, '_> {
         exchange: &Exchange<'_>,
     ) -> Outcome<bool> {
         let Some(backend) = self.runner.backend else { return Ok(false) };
+        if !backend.has_driver(emitter, exchange)? {
+            return Ok(false);
+        }
         let Some(query) = databases::remote(jdbc, exchange, &self.wanted(id))? else { return Ok(false) };
         let (outcome, label) = (backend.read(emitter, id, &query, exchange), self.node(id).label());
         self.runner.log.line(Verbosity::Verbose, || match &outcome {

@@ -4,6 +4,7 @@
 //! long chain is cut now and then, and where many chains meet, each is stored.
 //! Does not fire near the end of a chain, where the table would cost more than the planning that it saves.
 
+use super::shape::joins;
 use super::uses::{self, Uses};
 use super::{Planner, Rules};
 use crate::ir::graph::{Node, NodeId};
@@ -63,9 +64,7 @@ pub fn apply(planner: &mut Planner<'_>) {
 
 /// A join takes about twice as long to plan as the rest of a stage.
 fn weight(node: &Node) -> usize {
-    let mut joins = 0;
-    node.tree().inspect(|tree| tree["from_table"].walk(&mut |part| joins += usize::from(part.kind() == "JOIN")));
-    1 + 2 * joins
+    1 + 2 * node.tree().map_or(0, joins)
 }
 
 /// The sum over its sources counts a stage twice that two of them read, so a sum that matters is checked.

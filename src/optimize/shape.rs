@@ -37,7 +37,7 @@ impl Shape {
         };
         let reads_parquet = |it: &Tree| it["function_name"].text().contains("parquet");
         let parses_text = node.access.reads.iter().any(is_text) && !tree.any(&reads_parquet);
-        let mut shape = Self { parses_text, aggregates: aggregates(tree), ..Self::default() };
+        let mut shape = Self { parses_text, aggregates: aggregates(tree), joins: joins(tree), ..Self::default() };
         tree.walk(&mut |part| shape.add(part));
         shape.is_costly |= shape.aggregates;
         shape
@@ -54,16 +54,13 @@ impl Shape {
     }
 
     fn add(&mut self, part: &Tree) {
-        self.joins += usize::from(part.kind() == "JOIN");
         match (part.class(), part.kind()) {
             (_, "JOIN") | ("SUBQUERY", _) => (self.is_costly, self.filters) = (true, true),
             ("WINDOW", _) | (_, "DISTINCT_MODIFIER" | "PIVOT" | "RECURSIVE_CTE_NODE") => self.is_costly = true,
             (_, "SET_OPERATION_NODE") => self.is_costly |= !part["setop_all"].is_true() && part["setop_all"].exists(),
             (_, "ORDER_MODIFIER") => self.is_costly |= part["orders"].exists(),
-            (_, "LIMIT_MODIFIER") => self.filters = true,
-            (_, "SELECT_NODE") => {
-                self.filters |=
-                    ["where_clause", "having", "qualify", "sample"].iter().any(|clause| part[*clause].exists());
+            (_, "LIMIT_MODIFIER" | "SELECT_NODE") => {
+                self.filters |= drops_rows(part);
                 self.is_costly |= aggregates(part);
             }
             ("CAST", _) if !part["try_cast"].is_true() && part["child"].class() != "CONSTANT" => {
@@ -83,6 +80,10 @@ impl Shape {
     }
 }
 
+pub fn joins(tree: &Tree) -> usize {
+    usize::from(tree.kind() == "JOIN") + tree.children().map(joins).sum::<usize>()
+}
+
 /// Whether a SELECT groups its rows.
 pub fn aggregates(select: &Tree) -> bool {
     fn calls_aggregate(tree: &Tree) -> bool {
@@ -93,6 +94,28 @@ pub fn aggregates(select: &Tree) -> bool {
         }
     }
     select["group_expressions"].exists() || calls_aggregate(&select["select_list"])
+}
+
+/// Whether it joins one stage with itself on the same columns and filters nothing, so that a side is read whole.
+pub fn is_a_plain_self_join(node: &Node) -> bool {
+    let (Some(select), [reference]) = (node.tree(), &node.references[..]) else { return false };
+    let join = &select["from_table"];
+    let is_the_stage = |side: &Tree| side["table_name"].text().eq_ignore_ascii_case(&reference.name);
+    let pairs_a_column = |condition: &Tree| {
+        let [left, right] = ["left", "right"].map(|side| condition[side]["column_names"].texts());
+        condition.kind() == "COMPARE_EQUAL" && matches!((&left[..], &right[..]), ([a, x], [b, y]) if a != b && x == y)
+    };
+    let has_more = |part: &Tree| ["column_name_alias", "map"].iter().any(|key| part[*key].exists()) || drops_rows(part);
+    join["ref_type"].text() == "REGULAR"
+        && is_the_stage(&join["left"])
+        && is_the_stage(&join["right"])
+        && join["condition"].conjuncts().into_iter().all(pairs_a_column)
+        && !select.any(&has_more)
+}
+
+fn drops_rows(part: &Tree) -> bool {
+    part.kind() == "LIMIT_MODIFIER"
+        || ["where_clause", "having", "qualify", "sample"].iter().any(|it| part[*it].exists())
 }
 
 /// The conditions of a query's WHERE, if it reads this stage and nothing else, each row once and under its own names.

@@ -6,7 +6,7 @@
 
 use super::Planner;
 use super::prune_columns::leaves_out_columns;
-use super::shape::{Risk, Shape};
+use super::shape::{Risk, Shape, is_a_plain_self_join};
 use super::uses::{self, Uses};
 use crate::ir::graph::{Node, NodeId};
 use crate::ir::job::Kind;
@@ -42,10 +42,11 @@ pub fn apply(planner: &mut Planner<'_>) {
             }
         }
         let filters = own[id].filters || matches!(planner.node(id).stage.kind, Kind::Stdout(_));
+        let reads_a_side_whole = own[id].joins == 1 && is_a_plain_self_join(planner.node(id));
         let above = if planner.plan.is_cte(id) { filtered[id] } else { Filtered { by_any: false, by_all: false } };
         for source in planner.node(id).sources() {
             filtered[source].by_any |= filters || above.by_any;
-            filtered[source].by_all &= filters || above.by_all;
+            filtered[source].by_all &= filters && !reads_a_side_whole || above.by_all;
             is_joined[source] |= own[id].joins > 1;
         }
     });

@@ -58,8 +58,7 @@ fn widest<'a>(texts: impl Iterator<Item = &'a String>) -> usize {
 
 /// Control characters would break the layout, or drive the terminal.
 fn escaped(text: &str) -> String {
-    let escape = |it: char| if it.is_control() { it.escape_default().to_string() } else { it.to_string() };
-    if text.contains(char::is_control) { text.chars().map(escape).collect() } else { text.into() }
+    super::spelled_out(text, char::is_control)
 }
 
 fn truncated(text: String, most: usize) -> String {

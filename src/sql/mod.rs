@@ -8,6 +8,7 @@ pub mod logical;
 pub mod mentions;
 pub mod parser;
 pub mod quote;
+pub mod repeats;
 pub mod statement;
 
 /// A thread with room for DuckDB's recursion: 600 chained CTEs overflow a default stack.

@@ -10,7 +10,7 @@ use super::revision::Revision;
 use super::{Arguments, data};
 use crate::cli::working_tree::Repository;
 use crate::cli::workspace::Workspace;
-use crate::cli::{Exit, Finish, job_files};
+use crate::cli::{Finish, job_files};
 use crate::diagnostic::{Diagnostic, Secrets};
 use crate::render::plan;
 use crate::resolve::context::Inputs;
@@ -34,10 +34,10 @@ struct Compiled {
 }
 
 pub fn run(arguments: &Arguments, name: &str, inputs: Inputs, workspace: &Workspace) -> Finish {
-    let fault = |problem: Diagnostic| workspace.report(&[problem]).err().unwrap_or(Exit::Fault);
+    let fault = |problem: Diagnostic| workspace.fault(&problem);
     let revision = Arc::new(open(&arguments.jobs, name, &inputs).map_err(fault)?);
     let base_inputs = Inputs { loader: revision.clone(), ..inputs.clone() };
-    let paths = find_jobs(&arguments.jobs, &inputs, &revision);
+    let paths = find_jobs(&arguments.jobs, &inputs, &revision).map_err(fault)?;
     if paths.is_empty() {
         return Err(fault(job_files::none_in(&arguments.jobs)));
     }
@@ -87,8 +87,8 @@ fn open(paths: &[PathBuf], name: &str, inputs: &Inputs) -> Result<Revision, Diag
     }
 }
 
-fn find_jobs(paths: &[PathBuf], inputs: &Inputs, revision: &Revision) -> Vec<Pair<PathBuf>> {
-    let find = |&in_base: &bool| -> Vec<PathBuf> {
+fn find_jobs(paths: &[PathBuf], inputs: &Inputs, revision: &Revision) -> Result<Vec<Pair<PathBuf>>, Diagnostic> {
+    let find = |&in_base: &bool| {
         if in_base {
             // A job that is named on the command line may have been written in another format.
             let respelled = paths
@@ -96,15 +96,16 @@ fn find_jobs(paths: &[PathBuf], inputs: &Inputs, revision: &Revision) -> Vec<Pai
                 .flat_map(|path| other_spellings(path).filter(|other| !other.exists() && !revision.is_file(path)));
             let mut paths: Vec<PathBuf> = paths.iter().cloned().chain(respelled).collect();
             paths.retain(|path| revision.is_file(path) || revision.is_folder(path));
-            job_files::expand(&paths, revision, |path| revision.is_folder(path))
+            // A fault of the base stops no review: a folder that cannot be listed then fails as a job.
+            job_files::expand(&paths, revision, |path| revision.is_folder(path)).or(Ok(paths))
         } else {
             let is_removed = |path: &Path| !path.exists() && (revision.is_file(path) || revision.is_folder(path));
             let paths: Vec<PathBuf> = paths.iter().filter(|path| !is_removed(path)).cloned().collect();
             job_files::expand(&paths, &*inputs.loader, Path::is_dir)
         }
     };
-    let mut found =
-        batch::map(&[true, false], find).into_iter().map(|jobs| jobs.iter().map(|job| normalize(job)).collect());
+    let found = batch::map(&[true, false], find).into_iter().collect::<Result<Vec<_>, _>>()?;
+    let mut found = found.iter().map(|jobs| jobs.iter().map(|job| normalize(job)).collect());
     let (before, after): (Vec<PathBuf>, Vec<PathBuf>) =
         (found.next().unwrap_or_default(), found.next().unwrap_or_default());
     let (mut unpaired, now): (BTreeSet<PathBuf>, HashSet<&PathBuf>) =
@@ -115,7 +116,7 @@ fn find_jobs(paths: &[PathBuf], inputs: &Inputs, revision: &Revision) -> Vec<Pai
         Pair { before, after: Some(path.clone()) }
     };
     let pairs: Vec<_> = after.iter().map(&mut pair).collect();
-    pairs.into_iter().chain(unpaired.into_iter().map(|path| Pair { before: Some(path), after: None })).collect()
+    Ok(pairs.into_iter().chain(unpaired.into_iter().map(|path| Pair { before: Some(path), after: None })).collect())
 }
 
 fn other_spellings(path: &Path) -> impl Iterator<Item = PathBuf> {

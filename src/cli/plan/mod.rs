@@ -10,9 +10,9 @@ use std::path::{Path, PathBuf};
 
 use clap::Args;
 
+use super::Finish;
 use super::working_tree;
 use super::workspace::Workspace;
-use super::{Finish, job_files};
 use crate::compile::Goal;
 use crate::execute::log::Verbosity;
 use crate::render::plan::{self, Format};
@@ -44,7 +44,7 @@ pub fn run(arguments: &Arguments, workspace: &Workspace) -> Finish {
     if let Some(revision) = &arguments.base {
         return base::run(arguments, revision, inputs, workspace);
     }
-    let jobs = job_files::expand(&arguments.jobs, &*inputs.loader, Path::is_dir);
+    let jobs = workspace.jobs(&arguments.jobs, &*inputs.loader)?;
     let attempts = batch::compile_each(&jobs, workspace, |compiler, job| compiler.attempt(job, inputs.clone()))?;
     // Only now are all the secrets known that must be masked.
     let with_joins = shows_joins(workspace);
@@ -52,7 +52,6 @@ pub fn run(arguments: &Arguments, workspace: &Workspace) -> Finish {
     let outlines: Vec<Outline> = outlines.into_iter().flatten().collect();
     let mut diagnostics: Vec<_> = attempts.iter().flat_map(|attempt| attempt.diagnostics.clone()).collect();
     diagnostics.extend(workspace.unmentioned_variables(&inputs));
-    diagnostics.extend(jobs.is_empty().then(|| job_files::none_in(&arguments.jobs)));
     let finish = workspace.report(&diagnostics);
     if !outlines.is_empty() {
         workspace.print(&plan::plans(&outlines, arguments.format))?;

@@ -1,10 +1,11 @@
 //! `PIVOT` with listed values, and `UNPIVOT`.
 
-use super::scope::{Field, distinct_names};
+use super::scope::Field;
 use super::translator::{Relation, Translated, Translator, refuse};
 use super::types::{Column, Type, joined, name, string};
 use super::value::Value;
 use crate::ir::tree::Tree;
+use crate::sql::repeats::distinct_names;
 
 impl<'t> Translator<'_, 't> {
     pub(super) fn pivot(&mut self, node: &'t Tree) -> Translated<Relation> {

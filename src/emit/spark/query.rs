@@ -1,11 +1,12 @@
 //! Whole queries: CTEs, set operations and `VALUES`.
 
-use super::scope::{Scope, distinct_names};
+use super::scope::Scope;
 use super::select::Projection;
 use super::translator::{Relation, Translated, Translator, bracketed, refuse};
 use super::types::{Column, Type, joined, name};
 use super::value::Value;
 use crate::ir::tree::Tree;
+use crate::sql::repeats::distinct_names;
 
 impl<'t> Translator<'_, 't> {
     pub(super) fn query(&mut self, node: &'t Tree) -> Translated<Relation> {

@@ -136,13 +136,3 @@ impl<'t> Translator<'_, 't> {
         if calls == self.volatile_calls { value } else { refuse("a second use of a random value") }
     }
 }
-
-/// Names columns as DuckDB does in a subquery: `a`, `a_1`, `a_2`.
-pub fn distinct_names<'a>(names: impl IntoIterator<Item = &'a str>) -> Vec<String> {
-    let mut taken = std::collections::HashSet::new();
-    let distinct = |name: &str| {
-        let mut candidates = std::iter::once(name.to_string()).chain((1..).map(|count| format!("{name}_{count}")));
-        candidates.find(|candidate| taken.insert(candidate.to_ascii_lowercase())).unwrap_or_default()
-    };
-    names.into_iter().map(distinct).collect()
-}

@@ -1,10 +1,11 @@
 //! One `SELECT`: its list, grouping, `QUALIFY`, `DISTINCT`, order and limit.
 
-use super::scope::{Field, Scope, distinct_names};
+use super::scope::{Field, Scope};
 use super::translator::{Refusal, Relation, Translated, Translator, bracketed, refuse};
 use super::types::{Column, joined, name};
 use super::value::{Form, Value};
 use crate::ir::tree::Tree;
+use crate::sql::repeats::distinct_names;
 
 /// Starts the name of a column with no alias. DuckDB's own name for it is put on at the end.
 pub const UNNAMED: &str = "_unnamed";

@@ -1,6 +1,5 @@
 //! Parquet, CSV and JSON files, read by Spark with the columns that DuckDB finds in them.
 
-use super::scope::distinct_names;
 use super::text_files::Layout;
 use super::translator::{Cause, Refusal, Relation, Translated, Translator, refuse};
 use super::types::{Column, Type, joined, name, string};
@@ -9,6 +8,7 @@ use crate::ir::hole::{has_hole, show_holes};
 use crate::ir::tree::Tree;
 use crate::sql::lexer::Dialect;
 use crate::sql::quote;
+use crate::sql::repeats::distinct_names;
 
 /// Files as a Spark data source.
 pub struct Source {

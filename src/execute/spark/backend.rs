@@ -118,6 +118,10 @@ impl Backend for Spark {
         })
     }
 
+    fn has_driver(&self, emitter: &Emitter<'_>, exchange: &Exchange<'_>) -> Outcome<bool> {
+        self.call(emitter, exchange, |call| Ok(call.state.session.has_driver))
+    }
+
     fn read(&self, emitter: &Emitter<'_>, node: NodeId, query: &RemoteQuery, exchange: &Exchange<'_>) -> Outcome<()> {
         self.call(emitter, exchange, |call| {
             let State { session, views, tables, .. } = &mut *call.state;

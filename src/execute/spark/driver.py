@@ -43,7 +43,12 @@ def answer(spark: Any, request: dict[str, str]) -> Any:
     if action == "greet":
         if tuple(int(part) for part in spark.version.split(".")[:2]) < OLDEST_SPARK:
             raise RuntimeError(f"ulc needs Spark {'.'.join(map(str, OLDEST_SPARK))} or newer, not {spark.version}")
-        return {"master": spark.sparkContext.master, "staging": spark.conf.get("spark.ulc.staging", None)}
+        classes = spark._jvm.Thread.currentThread().getContextClassLoader()
+        return {
+            "master": spark.sparkContext.master,
+            "staging": spark.conf.get("spark.ulc.staging", None),
+            "has_driver": classes.getResource("org/postgresql/Driver.class") is not None,
+        }
     frame = spark.sql(request["sql"])
     if action == "describe":
         return frame.schema.jsonValue()

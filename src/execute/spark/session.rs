@@ -39,6 +39,8 @@ pub struct Session {
     log: Receiver<String>,
     runs_here: bool,
     pub(super) has_remote_executors: bool,
+    /// PostgreSQL's driver is on its class path.
+    pub(super) has_driver: bool,
     /// Where executors reach it, if that is not in `private`.
     shared: Option<Scratch>,
     private: Scratch,
@@ -70,12 +72,21 @@ impl Session {
         };
         socket.set_nonblocking(false).doing("cannot open a socket")?;
         let (socket, process) = (BufReader::new(socket), Some(process));
-        let mut session =
-            Self { socket, process, log, runs_here: true, has_remote_executors: false, shared: None, private };
+        let mut session = Self {
+            socket,
+            process,
+            log,
+            runs_here: true,
+            has_remote_executors: false,
+            has_driver: false,
+            shared: None,
+            private,
+        };
         let greeting = session.request("greet", "", "", control)?;
         let master = greeting["master"].as_str().unwrap_or_default();
         session.runs_here = master == "local" || master.starts_with("local[");
         session.has_remote_executors = !master.starts_with("local");
+        session.has_driver = greeting["has_driver"] == true;
         if let Some(folder) = greeting["staging"].as_str().or(session.has_remote_executors.then_some(".")) {
             let made = std::path::absolute(folder).and_then(|folder| Scratch::within(&folder));
             session.shared = Some(made.doing(format!("cannot make a staging folder in {folder}"))?);

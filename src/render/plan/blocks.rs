@@ -84,6 +84,5 @@ pub fn without_backticks(sentence: &str) -> String {
 pub fn printable(text: &str) -> String {
     let is_unsafe =
         |it: char| it.is_control() && it != '\t' || matches!(it, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
-    let escape = |it: char| if is_unsafe(it) { it.escape_default().to_string() } else { it.to_string() };
-    if text.contains(is_unsafe) { text.chars().map(escape).collect() } else { text.into() }
+    crate::render::spelled_out(text, is_unsafe)
 }

@@ -1,9 +1,9 @@
 //! The names of a result's columns, as DuckDB gives them.
 
 use std::borrow::Cow;
-use std::collections::HashMap;
 
 use super::plan::{Confidence, Field, Name};
+use crate::sql::repeats::Repeats;
 
 impl<'a> Name<'a> {
     pub fn certain(text: impl Into<Cow<'a, str>>) -> Self {
@@ -64,20 +64,14 @@ pub fn has_number_suffix(name: &str) -> bool {
     name.rsplit_once('_').is_some_and(|(_, suffix)| suffix.parse::<u32>().is_ok())
 }
 
-/// `a, a, a` become `a, a_1, a_2`.
 fn number_repeats(fields: &mut [Field]) {
-    let mut next_suffix: HashMap<String, usize> = HashMap::with_capacity(fields.len());
+    let mut repeats = Repeats::default();
     for field in fields {
-        let Name::Known(name, _) = &mut field.name else { continue };
-        let base = name.to_ascii_lowercase();
-        let Some(&first) = next_suffix.get(&base) else {
-            next_suffix.insert(base, 1);
-            continue;
-        };
-        let suffix = (first..).find(|suffix| !next_suffix.contains_key(&format!("{base}_{suffix}"))).unwrap_or(first);
-        next_suffix.insert(format!("{base}_{suffix}"), 1);
-        next_suffix.insert(base, suffix);
-        *name = format!("{name}_{suffix}").into();
+        if let Name::Known(name, _) = &mut field.name
+            && let Some(numbered) = repeats.rename(name)
+        {
+            *name = numbered.into();
+        }
     }
 }
 
