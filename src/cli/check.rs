@@ -5,7 +5,8 @@ use std::path::{Path, PathBuf};
 use clap::{Args, ValueEnum};
 
 use super::arguments::Target;
-use super::working_tree::{self, Repository};
+use super::repository::Repository;
+use super::working_tree;
 use super::workspace::Workspace;
 use super::{Exit, Finish, spark};
 use crate::compile::Goal;

@@ -7,6 +7,7 @@ mod config;
 mod disk;
 mod job_files;
 mod plan;
+mod repository;
 mod run;
 mod show;
 mod spark;

@@ -65,8 +65,9 @@ impl Workspace {
 
     /// Lets jobs that are not trusted read only their repository's files.
     pub fn confine(&self, inputs: &mut Inputs, jobs: &[PathBuf], options: &working_tree::Options) -> Finish {
-        inputs.loader = Arc::new(WorkingTree::around(jobs, inputs, options).map_err(|problem| self.fault(&problem))?);
-        Ok(())
+        let mut diagnostics = Vec::new();
+        inputs.loader = Arc::new(WorkingTree::around(jobs, inputs, options, &mut diagnostics));
+        self.report(&diagnostics)
     }
 
     /// Opening DuckDB takes longer than reading most jobs, so it starts first.

@@ -38,7 +38,8 @@ fn csv_read(node: &Node, table: &Tree) -> Option<CsvRead> {
     let path = if is_call { path_argument(&table["function"])? } else { table["table_name"].text() };
     let names_a_cte = |part: &Tree| part["key"].text().eq_ignore_ascii_case(path);
     let is_a_file = node.access.reads.contains(&Resource::File(path.into())) && !node.tree()?.any(&names_a_cte);
-    let literal = literal_within(query.text(), table.location()?, path).filter(|_| is_a_file && is_one_csv(path))?;
+    let literal =
+        literal_within(query.text(), table.location()?, path, is_call).filter(|_| is_a_file && is_one_csv(path))?;
     // DuckDB knows a bare path by its file's name, up to the first dot.
     let stem = path.rsplit('/').next()?.split('.').find(|part| !part.is_empty())?;
     let alias = (!is_call && !table["alias"].exists()).then(|| stem.into());
@@ -56,8 +57,12 @@ fn path_argument(call: &Tree) -> Option<&str> {
     constant_string(&path["expression"]).filter(|_| reads_csv && options.iter().all(is_unrelated))
 }
 
-fn literal_within(sql: &str, place: Range<usize>, value: &str) -> Option<Range<usize>> {
-    let literal = code_tokens(sql.get(place.clone())?).into_iter().find(|token| token.is_string())?;
+/// A path in brackets of its own is passed over, since options cannot follow it there.
+fn literal_within(sql: &str, place: Range<usize>, value: &str, is_call: bool) -> Option<Range<usize>> {
+    let tokens = code_tokens(sql.get(place.clone())?);
+    let at = tokens.iter().position(|token| token.is_string())?;
+    let brackets = tokens[..at].iter().filter(|token| token.is("(")).count();
+    let literal = tokens.get(at).filter(|_| brackets == usize::from(is_call))?;
     (literal.content()? == value).then(|| place.start + literal.start..place.start + literal.range().end)
 }
 

@@ -8,7 +8,7 @@ use super::batch::{self, Attempt, Compiler};
 use super::recorder::Recorder;
 use super::revision::Revision;
 use super::{Arguments, data};
-use crate::cli::working_tree::Repository;
+use crate::cli::repository::Repository;
 use crate::cli::workspace::Workspace;
 use crate::cli::{Finish, job_files};
 use crate::diagnostic::{Diagnostic, Secrets};

@@ -7,7 +7,8 @@ use std::path::{Path, PathBuf};
 use std::process::{Child, ChildStdin, ChildStdout, Stdio};
 use std::sync::{Arc, Mutex, PoisonError};
 
-use crate::cli::working_tree::{Repository, outside, plain_folder};
+use crate::cli::repository::Repository;
+use crate::cli::working_tree::{outside, plain_folder};
 use crate::diagnostic::Diagnostic;
 use crate::source::{Loader, normalize};
 

@@ -1,6 +1,7 @@
 //! The `jdbc` stage.
 
 pub mod mysql_url;
+pub mod mysql_zone;
 pub mod postgres_url;
 pub mod sqlite_url;
 pub mod url;
@@ -49,6 +50,14 @@ const NATIVE_DRIVERS: [&str; 6] = [
     "org.sqlite.JDBC",
 ];
 
+/// How values are written into a database's SQL.
+#[derive(Clone, Copy)]
+struct Language<'a> {
+    dialect: Dialect,
+    /// The time zone that a MySQL URL names.
+    zone: Option<&'a str>,
+}
+
 fn lower(fields: &mut Fields<'_>) -> Option<Kind> {
     let [url, driver, user, password] = ["url", "driver", "user", "password"].map(|key| fields.text(key));
     let in_url = url.iter().flat_map(|url| url::passwords(&url.value));
@@ -58,11 +67,15 @@ fn lower(fields: &mut Fields<'_>) -> Option<Kind> {
     let scheme = url.as_ref().and_then(|url| url::scheme(&url.value));
     let dialect = scheme.as_deref().map_or(Dialect::Standard, foreign::dialect_of);
     let database = url.as_ref().and_then(|url| database(fields, url, scheme.as_deref(), driver.as_ref()));
+    let zone =
+        url.as_ref().filter(|_| dialect == Dialect::MySql).and_then(|url| mysql_url::parse(&url.value).ok()?.timezone);
+    let language = Language { dialect, zone: zone.as_deref() };
     let mut pre_statements = Vec::new();
     for template in fields.templates("pre_statement") {
-        pre_statements.extend(statements(fields, &template, dialect).into_iter().map(|it| as_preparation(it, dialect)));
+        pre_statements
+            .extend(statements(fields, &template, language).into_iter().map(|it| as_preparation(it, dialect)));
     }
-    let task = task(fields, dialect, &mut pre_statements);
+    let task = task(fields, language, &mut pre_statements);
     let autocommit = fields.flag("jdbc.autocommit");
     if database.is_some() && autocommit != Some(true) && matches!(task, Some(Task::ForEachRow(_) | Task::Table(_))) {
         warn_of_commits(fields, &pre_statements, database == Some(Database::Jvm));
@@ -106,7 +119,8 @@ fn database(fields: &mut Fields<'_>, url: &Text, scheme: Option<&str>, driver: O
     }
 }
 
-fn task(fields: &mut Fields<'_>, dialect: Dialect, pre_statements: &mut Vec<Statement>) -> Option<Task> {
+fn task(fields: &mut Fields<'_>, language: Language<'_>, pre_statements: &mut Vec<Statement>) -> Option<Task> {
+    let dialect = language.dialect;
     let key = fields.one_of(&["query", "statement", "table"])?;
     let inputs = fields.value("input").map_or(0, |input| input.items().len());
     if key == "table" {
@@ -121,7 +135,7 @@ fn task(fields: &mut Fields<'_>, dialect: Dialect, pre_statements: &mut Vec<Stat
         return fields.error(stray, format!("goes with `table`, not with `{key}`"));
     }
     let (template, reported) = (fields.template(key)?, fields.diagnostics.len());
-    let mut statements = statements(fields, &template, dialect);
+    let mut statements = statements(fields, &template, language);
     let Some(last) = statements.pop() else {
         return if fields.diagnostics.len() > reported { None } else { fields.error(key, "is empty") };
     };
@@ -142,8 +156,17 @@ fn task(fields: &mut Fields<'_>, dialect: Dialect, pre_statements: &mut Vec<Stat
     }
 }
 
-fn statements(fields: &mut Fields<'_>, template: &Template, dialect: Dialect) -> Vec<Statement> {
-    let Some(whole) = fields.fill_sql(template, dialect) else { return Vec::new() };
+fn statements(
+    fields: &mut Fields<'_>,
+    template: &Template,
+    Language { dialect, zone }: Language<'_>,
+) -> Vec<Statement> {
+    let whole = match zone.map(|zone| mysql_zone::on_clock_of(zone, &template.pieces)) {
+        Some(Ok(pieces)) => fields.fill_sql(&Template { pieces, span: template.span.clone() }, dialect),
+        Some(Err(problem)) => fields.report(problem.at(&template.span)),
+        None => fields.fill_sql(template, dialect),
+    };
+    let Some(whole) = whole else { return Vec::new() };
     let statement = |part: &str| {
         // Each part is shown as the whole text, which is known to hide its secrets.
         let mut sql = if whole.to_string() == whole.value { Text::new("", &whole.span) } else { whole.clone() };

@@ -191,12 +191,15 @@ impl Builder<'_, '_> {
         let found = self.files.included(include)?;
         self.files.sources()[already_read..].iter().for_each(|file| self.terms.allowance.grow_for(&file.text));
         self.terms.allowance.spend(8 * VALUE_BYTES, &include.span)?;
-        if found.is_empty() && include.required {
-            let message = format!("the required include {} does not exist", path_of(include).display());
-            return Err(Diagnostic::error(message).at(&include.span));
-        }
         if found.is_empty() {
-            self.traps.note_missing_include(include, &self.here);
+            let required = if include.required { "required " } else { "" };
+            let message = format!("the {required}include {} is missing", path_of(include).display());
+            let missing = if include.required { Diagnostic::error(message) } else { Diagnostic::warning(message) };
+            let missing = self.files.explain(missing.at(&include.span));
+            if include.required {
+                return Err(missing);
+            }
+            self.traps.note_missing_include(include, missing, &self.here);
         }
         let inner = std::iter::once(&self.here).chain(self.scopes.iter()).cloned().collect();
         let outer = std::mem::replace(&mut self.scopes, inner);

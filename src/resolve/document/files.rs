@@ -29,16 +29,24 @@ pub struct Files<'a> {
     /// `None` for a file that does not exist.
     parsed: HashMap<PathBuf, Option<Rc<Value>>>,
     sources: Vec<Arc<SourceFile>>,
+    /// What the loader said of the last missing file, beyond that it is missing.
+    why_missing: Option<String>,
 }
 
 impl<'a> Files<'a> {
     pub fn new(loader: &'a dyn Loader, line_ends: LineEnds) -> Self {
-        Self { loader, line_ends, parsed: HashMap::new(), sources: Vec::new() }
+        Self { loader, line_ends, parsed: HashMap::new(), sources: Vec::new(), why_missing: None }
     }
 
     pub fn root(&mut self, path: &Path) -> Result<Rc<Value>, Diagnostic> {
-        let missing = || Diagnostic::error(format!("cannot read {}: there is no such file", path.display()));
-        self.read(path, false)?.ok_or_else(missing)
+        let root = self.read(path, false)?;
+        let why = self.why_missing.take().unwrap_or("there is no such file".into());
+        root.ok_or_else(|| Diagnostic::error(format!("cannot read {}: {why}", path.display())))
+    }
+
+    /// Adds the reason why a file is missing, if the loader gave one.
+    pub fn explain(&mut self, missing: Diagnostic) -> Diagnostic {
+        self.why_missing.take().into_iter().fold(missing, Diagnostic::note)
     }
 
     /// The files that an include stands for, weakest first. There are none if it is missing.
@@ -47,6 +55,7 @@ impl<'a> Files<'a> {
             let error = Diagnostic::error("`include url(...)` is not supported").at(&include.span);
             return Err(error.hint("include a file"));
         }
+        self.why_missing = None;
         self.find(&path_of(include)).map_err(|error| if error.span.is_none() { error.at(&include.span) } else { error })
     }
 
@@ -86,7 +95,10 @@ impl<'a> Files<'a> {
                 self.sources.push(file.clone());
                 Some(Rc::new(parse(&file)?))
             }
-            Err(error) if matches!(error.kind(), io::ErrorKind::NotFound | io::ErrorKind::NotADirectory) => None,
+            Err(error) if matches!(error.kind(), io::ErrorKind::NotFound | io::ErrorKind::NotADirectory) => {
+                self.why_missing = self.why_missing.take().or(error.get_ref().map(ToString::to_string));
+                None
+            }
             Err(error) => return Err(Diagnostic::error(format!("cannot read {}: {error}", path.display()))),
         };
         self.parsed.insert(path.to_owned(), parsed.clone());

@@ -4,7 +4,6 @@ use std::collections::{HashMap, HashSet};
 use std::path::PathBuf;
 
 use super::evaluate::Lookup;
-use super::files::path_of;
 use super::terms::{Scope, Terms};
 use crate::diagnostic::Diagnostic;
 use crate::source::Span;
@@ -30,10 +29,9 @@ impl Traps {
         }
     }
 
-    pub fn note_missing_include(&mut self, include: &Include, within: &Scope) {
+    pub fn note_missing_include(&mut self, include: &Include, warning: Diagnostic, within: &Scope) {
         if self.places_of_missing.insert(place(&include.span)) {
-            let message = format!("the include {} does not exist", path_of(include).display());
-            self.missing.push((Diagnostic::warning(message).at(&include.span), within.clone()));
+            self.missing.push((warning, within.clone()));
         }
     }
 

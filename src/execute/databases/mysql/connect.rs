@@ -45,7 +45,7 @@ impl MySql {
         let (socket, once) = (Arc::new(socket.into()), Arc::new(Once::new()));
         let stopper = Stopper { options, id: conn.connection_id(), socket, once };
         let (zone, session_zone, batch_size) = (TimeZone::UTC, TimeZone::UTC, context.jdbc.batch_size);
-        let mut mysql = Self { conn, url, stopper, zone, session_zone, is_mariadb: false, batch_size };
+        let mut mysql = Self { conn, url, stopper, zone, session_zone, stand_in: None, is_mariadb: false, batch_size };
         context.control.watch(mysql.stopper(), || mysql.set_up(context))?;
         Ok(mysql)
     }

@@ -11,6 +11,7 @@ use duckdb::arrow::array::RecordBatch;
 use jiff::tz::TimeZone;
 use mysql::{Error, LocalInfileHandler};
 
+use super::zone::instant_of;
 use super::{MySql, failure};
 use crate::execute::databases::connection::{Connection, Load};
 use crate::execute::databases::values::calendar;
@@ -57,11 +58,12 @@ impl MySql {
         let destinations: Vec<_> =
             load.destinations(&table, Dialect::MySql).iter().map(|it| Some(&table[(*it)?])).collect();
         let conversions = load.columns.iter().zip(&destinations).map(|(column, to)| {
-            let is_wall_clock = to.is_some_and(|to| to.type_name != "timestamp");
+            // Without seasons, a statement that could put a value of unknown use into a `TIMESTAMP` has been refused.
+            let is_wall_clock = to.map_or(self.lacks_seasons(), |to| to.type_name != "timestamp");
             Conversion {
                 kind: column.kind.clone(),
                 zone: if is_wall_clock { &self.zone } else { &self.session_zone }.clone(),
-                local_zone: (to.is_some() && !is_wall_clock && self.lacks_seasons()).then(|| self.zone.clone()),
+                local_zone: (!is_wall_clock && self.lacks_seasons()).then(|| self.zone.clone()),
             }
         });
         let conversions: Arc<[Conversion]> = conversions.collect();
@@ -189,15 +191,12 @@ impl Conversion {
         let has_day = |days: i64| (-719_162..=2_932_896).contains(&days);
         let wall_clock =
             |micros: i64| has_day(micros.div_euclid(calendar::MICROS_PER_DAY)).then_some(Value::Timestamp(micros));
-        match value {
+        match self.local_zone.as_ref().and_then(|zone| instant_of(value, zone)).unwrap_or(value) {
             Value::Boolean(value) => Some(Value::Integer(value.into())),
             Value::Float(number) => number.is_finite().then_some(value),
             Value::Double(number) => number.is_finite().then_some(value),
             Value::Date(days) => has_day(days.into()).then_some(value),
-            Value::Timestamp(micros) => match &self.local_zone {
-                Some(zone) => self.apply(Value::Instant(super::zone::instant(micros, zone))),
-                None => wall_clock(micros),
-            },
+            Value::Timestamp(micros) => wall_clock(micros),
             Value::Instant(micros) => {
                 let instant = jiff::Timestamp::from_microsecond(micros).unwrap_or(jiff::Timestamp::MAX);
                 let offset = i64::from(self.zone.to_offset(instant).seconds()) * 1_000_000;

@@ -4,6 +4,7 @@ mod authority;
 mod connect;
 mod load;
 mod query;
+mod seasons;
 mod zone;
 
 use std::collections::BTreeMap;
@@ -36,6 +37,8 @@ pub struct MySql {
     /// The zone that was asked for, and the one that the server was able to take.
     zone: TimeZone,
     session_zone: TimeZone,
+    /// The offset that the server was given in place of a zone whose clocks change.
+    stand_in: Option<TimeZone>,
     is_mariadb: bool,
     batch_size: usize,
 }

@@ -33,13 +33,13 @@ pub fn write(input: &mut impl Write, documents: &StringArray) -> io::Result<()> 
     input.flush()
 }
 
-/// Whether it has a run of digits that a double may not hold. Any such run covers one of every sixteen bytes.
+/// Whether it has a whole part that a double may not hold. Any run of so many digits covers one of every sixteen bytes.
 fn has_many_digits(document: &str) -> bool {
     let (bytes, is_digit) = (document.as_bytes(), |byte: &&u8| byte.is_ascii_digit());
-    let run_around = |at: usize| {
-        bytes[..at].iter().rev().take_while(is_digit).count() + bytes[at..].iter().take_while(is_digit).count()
-    };
-    (0..bytes.len()).step_by(16).any(|at| run_around(at) >= 16)
+    (0..bytes.len()).step_by(16).any(|at| {
+        let start = at - bytes[..at].iter().rev().take_while(is_digit).count();
+        bytes[start..].iter().take_while(is_digit).count() >= 16 && !bytes[..start].ends_with(b".")
+    })
 }
 
 fn write_line(input: &mut impl Write, documents: &mut Vec<&str>) -> io::Result<()> {

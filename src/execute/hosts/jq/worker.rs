@@ -30,11 +30,19 @@ const DOES_NOT_COMPILE: i32 = 3;
 
 const SHOWN_CHARACTERS: usize = 200;
 
-/// jq 1.6 rounds a long integer to a double. It lies between that double's neighbours, so an answer that is the same
-/// for both does not depend on the digits that were lost.
+/// jq 1.6 rounds a long integer to a double. `moved` shifts each such number past the integer that it stands for, and
+/// away from the others, so an answer that stays the same does not depend on the digits that were lost.
+const MOVED: &str = "\
+    def moved($by): if $by == 0 then . else \
+        [path(.. | numbers | select(fabs >= 9007199254740992))] as $paths \
+        | reduce range($paths | length) as $at (.; setpath($paths[$at]; getpath($paths[$at]) * (1 + $by * ($at + 1)))) \
+    end; \
+    def own_tonumber: tonumber; def own_fromjson: fromjson; \
+    def answers($by): def tonumber: own_tonumber | moved($by); def fromjson: own_fromjson | moved($by);";
+
 const ANSWER_EACH_LINE: &str = "\
-    def moved($by): (.. | numbers | select(fabs >= 9007199254740992)) *= 1 + $by; \
-    def exact_answers: [answers] as $given | [moved(3e-16, -3e-16) | [try answers | tojson]] as $near \
+    def answers: answers(0); \
+    def exact_answers: [answers] as $given | [(3e-16, -3e-16) as $by | moved($by) | [try answers($by) | tojson]] as $near \
         | range($given | length) as $at | $given[$at] \
         | if tojson as $text | all($near[]; .[$at] == $text) then . \
           else error(\"this jq would round a long integer; install jq 1.7 or later\") end; \
@@ -70,7 +78,7 @@ pub fn program(columns: &[&JqColumn]) -> String {
     // An expression has one document, and must not take the next row's.
     format!(
         "def input: error(\"No more inputs\"); def inputs: empty;\n\
-         def answers: {}; {ANSWER_EACH_LINE}",
+         {MOVED} {}; {ANSWER_EACH_LINE}",
         answers.join(",\n")
     )
 }
