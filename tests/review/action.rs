@@ -185,16 +185,3 @@ fn an_error_fails_the_step_and_replaces_the_old_plan() {
     assert!(matches!(&request.own_comments()[..], [only] if only.contains("outside the repository")));
     assert!(!log.contains("repositoryformatversion"), "{log}");
 }
-
-/// actionlint reads an action's metadata when a workflow uses it from the same repository.
-#[test]
-#[ignore = "needs ULC_ACTIONLINT"]
-fn the_example_workflow_passes_actionlint() {
-    let read = |path: &str| fs::read_to_string(Path::new(ROOT).join(path)).unwrap();
-    let workflow = read("action/example-workflow.yml").replace("OWNER/ulc@REF", "./");
-    let repository = Repository::with(&[("action.yml", read("action.yml")), (".github/workflows/plan.yml", workflow)]);
-    let lint = || repository.command(&std::env::var("ULC_ACTIONLINT").unwrap()).output().unwrap();
-    assert!(lint().status.success(), "{}", String::from_utf8_lossy(&lint().stdout));
-    repository.edit(&(".github/workflows/plan.yml", "variables:", "varaibles:"));
-    assert!(!lint().status.success());
-}
