@@ -97,7 +97,8 @@ fn find_jobs(paths: &[PathBuf], inputs: &Inputs, revision: &Revision) -> Result<
             let mut paths: Vec<PathBuf> = paths.iter().cloned().chain(respelled).collect();
             paths.retain(|path| revision.is_file(path) || revision.is_folder(path));
             // A fault of the base stops no review: a folder that cannot be listed then fails as a job.
-            job_files::expand(&paths, revision, |path| revision.is_folder(path)).or(Ok(paths))
+            let expand = |path: &[PathBuf]| job_files::expand(path, revision, |path| revision.is_folder(path));
+            Ok(paths.chunks(1).flat_map(|path| expand(path).unwrap_or_else(|_| path.to_vec())).collect())
         } else {
             let is_removed = |path: &Path| !path.exists() && (revision.is_file(path) || revision.is_folder(path));
             let paths: Vec<PathBuf> = paths.iter().filter(|path| !is_removed(path)).cloned().collect();

@@ -14,8 +14,9 @@ pub fn time_zone(name: &str) -> Option<TimeZone> {
     let Some(size) = offset.strip_prefix(['+', '-']) else {
         return if offset.is_empty() { Some(TimeZone::UTC) } else { TimeZone::get(name).ok() };
     };
-    let (hours, minutes) = size.split_once(':').unwrap_or((size, "0"));
-    let seconds = i32::from(hours.parse::<u8>().ok()?) * 3600 + i32::from(minutes.parse::<u8>().ok()?) * 60;
+    let mut units = [3600, 60, 1].into_iter();
+    let seconds: i32 =
+        size.split(':').map(|part| Some(i32::from(part.parse::<u8>().ok()?) * units.next()?)).sum::<Option<_>>()?;
     Some(TimeZone::fixed(Offset::from_seconds(if offset.starts_with('-') { -seconds } else { seconds }).ok()?))
 }
 

@@ -37,8 +37,10 @@ pub fn write(input: &mut impl Write, documents: &StringArray) -> io::Result<()> 
 fn has_many_digits(document: &str) -> bool {
     let (bytes, is_digit) = (document.as_bytes(), |byte: &&u8| byte.is_ascii_digit());
     (0..bytes.len()).step_by(16).any(|at| {
-        let start = at - bytes[..at].iter().rev().take_while(is_digit).count();
-        bytes[start..].iter().take_while(is_digit).count() >= 16 && !bytes[..start].ends_with(b".")
+        // A run that began further back was judged at an earlier byte.
+        let behind = bytes[..at].iter().rev().take(16).take_while(is_digit).count();
+        let (before, run) = bytes.split_at(at - behind);
+        behind < 16 && run.iter().take(16).take_while(is_digit).count() == 16 && !before.ends_with(b".")
     })
 }
 
@@ -48,4 +50,18 @@ fn write_line(input: &mut impl Write, documents: &mut Vec<&str>) -> io::Result<(
     }
     documents.clear();
     Ok(())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn sixteen_whole_digits_are_found_at_every_offset() {
+        for (offset, length) in (0..40).flat_map(|offset| (0..50).map(move |length| (offset, length))) {
+            let (space, digits) = (" ".repeat(offset), "9".repeat(length));
+            assert_eq!(has_many_digits(&format!("{space}{digits}")), length >= 16, "{offset} {length}");
+            assert!(!has_many_digits(&format!("{space}0.{digits}")), "{offset} {length}");
+        }
+    }
 }
